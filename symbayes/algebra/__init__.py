@@ -1,0 +1,1 @@
+"""Signs, logarithms, special functions, indexed sums and normal forms."""

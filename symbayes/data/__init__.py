@@ -1,0 +1,1 @@
+"""Reading data, and reducing it to sufficient statistics."""

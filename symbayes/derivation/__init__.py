@@ -1,0 +1,1 @@
+"""Step records, their printers and their numerical check."""

@@ -1,0 +1,1 @@
+"""The public densities: typed formulas, named families and building blocks."""

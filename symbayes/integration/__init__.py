@@ -1,0 +1,1 @@
+"""Integrals of kernels: recognition, rewrites, elimination and expectations."""

@@ -1,0 +1,1 @@
+"""From expressions to numbers: the compiler, quadrature, roots and modes."""
