@@ -1,0 +1,107 @@
+"""Inert special functions: cheap to build, exact only where that is small, and accurate when evaluated."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import sympy as sp
+
+from symbayes.algebra import special_forms as forms
+from symbayes.algebra.special_base import EXACT_LIMIT, Clamped, Exp, Special
+from symbayes.algebra.special_gamma import (
+    BetaFunction,
+    Choose,
+    Factorial,
+    GammaFunction,
+    LogBeta,
+    LogGamma,
+    Polygamma,
+)
+from symbayes.algebra.special_integrals import (
+    LogBesselI,
+    LogBesselK,
+    LogBetaCdf,
+    LogBetaSf,
+    LogGammaCdf,
+    LogGammaSf,
+    LogGauss,
+    LogKummer,
+    LogPhi,
+    LogTricomi,
+)
+
+__all__ = [
+    "EXACT_LIMIT", "BetaFunction", "Choose", "Exp", "Factorial", "GammaFunction", "LogBesselI", "LogBesselK",
+    "LogBeta", "LogBetaCdf", "LogBetaSf", "LogGamma", "LogGammaCdf", "LogGammaSf", "LogGauss", "LogIndicator",
+    "LogKummer", "LogPhi", "LogSumExp", "LogTricomi", "Polygamma",
+]  # fmt: skip
+
+
+class LogSumExp(Special):
+    """log(exp(t1) + exp(t2) + ...)."""
+
+    form = staticmethod(forms.log_sum_exp)
+
+    @classmethod
+    def exact(cls, *args: sp.Expr) -> sp.Expr | None:
+        kept = [term for term in args if term is not sp.S.NegativeInfinity]
+        if len(kept) <= 1:
+            return kept[0] if kept else -sp.oo
+        if any(term is sp.oo for term in kept):
+            return sp.oo
+        return cls(*kept) if len(kept) < len(args) else None
+
+    @staticmethod
+    def equivalent(*args: sp.Expr) -> sp.Expr:
+        return sp.log(sp.Add(*map(Exp, args)), evaluate=False)
+
+    def _plain(self) -> sp.Expr:
+        return sp.log(sp.Add(*(Exp(term).rewrite(sp.exp) for term in self.args)))
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return Exp(self.args[argindex - 1] - self)
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"log({printer.stringify([Exp(term, evaluate=False) for term in self.args], ' + ')})"
+
+    def latex(self, printer: Any) -> str:
+        terms = " + ".join(printer._print(Exp(term, evaluate=False)) for term in self.args)
+        return rf"\log\left({terms}\right)"
+
+
+class LogIndicator(Clamped):
+    """0 where gap >= 0 (gap > 0 if `strict` is 1), and -oo elsewhere."""
+
+    nargs = 2
+
+    @staticmethod
+    def form(ctx: Any, gap: Any, strict: Any) -> Any:
+        return ctx.zero if gap > 0 or (gap == 0 and not strict) else ctx.ninf
+
+    @classmethod
+    def exact(cls, *args: sp.Expr) -> sp.Expr | None:
+        gap, strict = args
+        if not gap.is_number:
+            return None
+        holds = gap.is_extended_positive if strict else gap.is_extended_nonnegative
+        return None if holds is None else sp.S.Zero if holds else -sp.oo
+
+    @staticmethod
+    def _relation(gap: sp.Expr, strict: sp.Expr) -> sp.Basic:
+        below, above = sp.sift(
+            sp.Add.make_args(gap), lambda term: term.could_extract_minus_sign(), binary=True
+        )
+        return (sp.Gt if strict else sp.Ge)(sp.Add(*above), -sp.Add(*below), evaluate=False)
+
+    @classmethod
+    def equivalent(cls, *args: sp.Expr) -> sp.Expr:
+        return sp.Piecewise((0, cls._relation(*args)), (-sp.oo, True))
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return sp.S.Zero
+
+    def inner_text(self, printer: Any) -> str:
+        return f"Indicator({printer._print(self._relation(*self.args))})"
+
+    def inner_latex(self, printer: Any) -> str:
+        return rf"\mathbf{{1}}\left[{printer._print(self._relation(*self.args))}\right]"
