@@ -1,0 +1,168 @@
+"""Putting values into expressions, with the conventions of probability: log(0) = -oo and 0*log(0) = 0."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import sympy as sp
+
+from symbayes.algebra.statistics import Extreme, Mean, Reduction, Spread
+from symbayes.errors import LimitError, ModelError
+
+MAX_UNROLLED = 10_000
+_MAX_POWER_BITS = 100_000
+
+
+class Sequence(sp.Atom):
+    """Known values for an indexed symbol, nested if it has several indices, counted from `origin`."""
+
+    __slots__ = ("origin", "values")
+    values: tuple[Any, ...]
+    origin: int
+
+    def __new__(cls, values: tuple[Any, ...], origin: int = 1) -> Sequence:
+        sequence = sp.Atom.__new__(cls)
+        sequence.values, sequence.origin = values, origin
+        return sequence
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return self.values, self.origin
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return (self.origin, repr(self.values))
+
+    def __hash__(self) -> int:
+        return hash((self.origin, len(self.values)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self.__getnewargs__() == other.__getnewargs__()
+
+
+class Entry(sp.Expr):
+    """One entry of a `Sequence`. It prints as `y[j]`, and becomes a number once its indices do."""
+
+    is_commutative = True
+
+    def __new__(cls, name: sp.Basic, sequence: Sequence, *indices: sp.Expr) -> sp.Expr:
+        if not all(index.is_Integer for index in indices):
+            return sp.Expr.__new__(cls, name, sequence, *indices)
+        value: Any = sequence.values
+        for index in indices:
+            if not isinstance(value, tuple) or not 0 <= index - sequence.origin < len(value):
+                raise ModelError(f"No value was given for {name}{list(indices)}.")
+            value = value[index - sequence.origin]
+        if isinstance(value, tuple):
+            raise ModelError(f"{name}{list(indices)} needs one value, but was given a sequence.")
+        return value
+
+    @property
+    def indexed(self) -> sp.Indexed:
+        return sp.IndexedBase(self.args[0].name)[self.args[2:]]
+
+    def _sympystr(self, printer: Any) -> str:
+        return printer._print(self.indexed)
+
+    _latex = _sympystr
+
+
+def make_sum(summand: sp.Expr, *limits: tuple[sp.Expr, ...]) -> sp.Expr:
+    """A `Sum`, without the slow `piecewise_fold` of its constructor."""
+    node = sp.Expr.__new__(sp.Sum, summand, *(sp.Tuple(*limit) for limit in limits))
+    node.is_commutative = True
+    return node
+
+
+def _unrolled(node: sp.Expr, args: list[sp.Basic]) -> sp.Expr | None:
+    """A sum or a statistic over known entries, written out; None while a limit is unknown."""
+    heads = 2 if isinstance(node, Reduction) else 1
+    rows = [sp.Tuple(*args[:heads], *args[heads:])]
+    for _ in args[heads:]:
+        longer = []
+        for row in rows:
+            index, first, last = row[-1]
+            if not (first.is_Integer and last.is_Integer):
+                return None
+            if len(longer) + last - first >= MAX_UNROLLED:
+                raise LimitError(f"A sum over known values would have more than {MAX_UNROLLED:,} terms.")
+            inner = sp.Tuple(*row[:-1])
+            longer += [substitute(inner, {index: sp.Integer(k)}) for k in range(first, last + 1)]
+        rows = longer
+    if isinstance(node, Extreme):
+        return node.pick(*(value for value, _ in rows))
+    if not isinstance(node, Mean | Spread):
+        return sp.Add(*(row[0] for row in rows))
+    total = sp.Add(*(weight for _, weight in rows))
+    mean = sp.S.Zero if total == 0 else sp.Add(*(weight * value for value, weight in rows if weight)) / total
+    if isinstance(node, Mean):
+        return mean
+    return sp.Add(*(weight * (value - mean) ** 2 for value, weight in rows))
+
+
+def _rebuild(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
+    kind = type(node)
+    if kind is sp.Mul:
+        if any(arg.is_Number and arg.is_zero for arg in args) and sp.zoo not in args:
+            return sp.S.Zero
+    elif kind is sp.Add:
+        # An impossible event stays impossible, whatever the formula does outside its support.
+        if -sp.oo in args:
+            return -sp.oo
+    elif kind is sp.log:
+        if args[0].is_Number and args[0].is_zero:
+            return -sp.oo
+        if not args[0].is_Number:
+            return sp.log(args[0], evaluate=bool(args[0].is_number))
+    elif kind is sp.Pow:
+        base, power = args
+        if base.is_Rational and power.is_Rational:
+            if abs(power) * (max(abs(base.p), base.q).bit_length() - 1) > _MAX_POWER_BITS:
+                return sp.Pow(sp.Float(base, 60), power)
+    elif kind is sp.Sum or isinstance(node, Reduction):
+        if any(arg.has(Entry) for arg in args) and (written := _unrolled(node, args)) is not None:
+            return written
+        if kind is sp.Sum:
+            return make_sum(*args)
+    return node.func(*args)
+
+
+def substitute(expr: sp.Basic, mapping: Mapping[sp.Basic, sp.Basic]) -> sp.Basic:
+    """Replace sub-expressions, all at once. An `IndexedBase` may be given a `Sequence`."""
+    done: dict[sp.Basic, sp.Basic] = dict(mapping)
+
+    def visit(node: sp.Basic) -> sp.Basic:
+        if (result := done.get(node)) is None:
+            result = done[node] = replace_inside(node) if node.args else node
+        return result
+
+    def replace_inside(node: sp.Basic) -> sp.Basic:
+        if isinstance(node, sp.IndexedBase):
+            return node
+        if isinstance(node, sp.Sum | sp.Product | sp.Integral | Reduction):
+            bound = [limit[0] for limit in node.limits if limit[0] in mapping]
+            if bound:
+                return substitute(node, {old: new for old, new in mapping.items() if not old.has(*bound)})
+        if isinstance(node, sp.Piecewise):
+            return choose_branches(node)
+        args = [visit(arg) for arg in node.args]
+        if all(new is old or new == old for new, old in zip(args, node.args, strict=True)):
+            return node
+        if isinstance(node, sp.Indexed):
+            if isinstance(args[0], Sequence):
+                return Entry(sp.core.symbol.Str(node.base.name), *args)
+            if not isinstance(args[0], sp.IndexedBase):
+                return args[0]
+            return mapping.get(moved := node.func(*args), moved)
+        return _rebuild(node, args)
+
+    def choose_branches(node: sp.Piecewise) -> sp.Basic:
+        """A branch that is not taken is never evaluated: it may divide by zero."""
+        branches = []
+        for value, condition in node.args:
+            if (holds := visit(condition)) is not sp.false:
+                branches.append((visit(value), holds))
+            if holds is sp.true:
+                break
+        return node if branches == [tuple(pair) for pair in node.args] else sp.Piecewise(*branches)
+
+    return visit(expr) if mapping else expr
