@@ -1,0 +1,93 @@
+"""The driver: survey the integrand, cover the range with panels, and halve those that matter."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from symbayes.numeric.quadrature.ends import Ends, follow
+from symbayes.numeric.quadrature.panels import FINAL, GUESSED, Panels, measure
+from symbayes.numeric.quadrature.problem import Array, Estimate, Problem, row_log_sum, row_maximum
+from symbayes.numeric.quadrature.scan import NOT_AN_ORIGIN, Grid, survey
+
+MOST_ROUNDS = 120
+MOST_PANELS = 4000  # Halvings for one integral at full detail; a coarser search gets fewer.
+PANEL_SHARE = 0.05  # Of the tolerance.
+
+
+def integrate(problem: Problem, tolerance: float, floor: Array) -> tuple[Estimate, Array]:
+    """Each integral, and the log of the integral of the magnitude, to which the tolerance is relative.
+
+    No effort goes into errors below `tolerance * exp(floor)`. Nothing is raised: the estimate tells what
+    diverged and what stayed in doubt. Every row's lower limit must lie below its upper one.
+    """
+    with np.errstate(all="ignore"):
+        grid = survey(problem, floor + np.log(tolerance) - 40)
+        panels, ends = _cover(problem, grid)
+        if len(ends):
+            panels = panels.joined(*follow(problem, ends, tolerance, floor, _total(panels, problem.count)))
+        return _add_up(_refine(problem, panels, tolerance, floor), problem.count)
+
+
+def _total(panels: Panels, count: int) -> Array:
+    return row_log_sum(panels.row, panels.shift + panels.size, count)
+
+
+def _cover(problem: Problem, grid: Grid) -> tuple[Panels, Ends]:
+    """A panel between each two neighbouring points, and an end on each side of each origin."""
+    pairs = np.flatnonzero(grid.row[1:] == grid.row[:-1]) + np.array([[0], [1]])
+    is_origin = grid.frame != NOT_AN_ORIGIN
+    if problem.discrete:  # The cell that closes a finite sum holds its last term; the first cell is empty.
+        open_ended = np.isinf(grid.x[pairs])
+        cells = grid[pairs[:, ~is_origin[pairs[0]] & ~open_ended[1]]]
+    else:
+        open_ended = is_origin[pairs]
+        cells = grid[pairs[:, ~open_ended.any(axis=0)]]
+    row = cells.row[0]
+
+    # Close to an origin, measure from it, so that a power of the distance is seen as one.
+    distances = cells.x[:, None] - problem.origins[:, row]
+    ratios = np.nan_to_num(np.abs(np.log(distances[1] / distances[0])), nan=0.0, posinf=0.0)
+    frame = np.argmax(ratios, axis=0) * (ratios.max(axis=0) > np.log(2)) * (not problem.discrete)
+    panels = Panels.guessed(row, frame, _offset(problem, frame, row, cells.x), cells.log, cells.ceiling)
+
+    side, pair = np.nonzero(open_ended)
+    limit, inner = grid[pairs[side, pair]], grid[pairs[1 - side, pair]]
+    outward = np.isinf(limit.x)
+    frame = np.where(outward, 0, limit.frame)
+    start = _offset(problem, frame, limit.row, inner.x)
+    touching = inner.frame != NOT_AN_ORIGIN
+    start = np.where(touching, (start + problem.residuals[inner.frame, limit.row]) / 2, start)
+    return panels, Ends(limit.row, frame, start, outward)[start != 0]
+
+
+def _offset(problem: Problem, frame: Array, row: Array, x: Array) -> Array:
+    return x - problem.origins[frame, row] - problem.residuals[frame, row]
+
+
+def _refine(problem: Problem, panels: Panels, tolerance: float, floor: Array) -> Panels:
+    allowance = np.full(problem.count, MOST_PANELS * problem.detail // 8)
+    for _ in range(MOST_ROUNDS):
+        total = np.maximum(_total(panels, problem.count), floor)
+        wanted = panels.shift + panels.doubt > (total + np.log(tolerance * PANEL_SHARE))[panels.row]
+        wanted &= (panels.state != FINAL) & (allowance > 0)[panels.row]
+        if not wanted.any():
+            break
+        halved = panels[wanted & (panels.state != GUESSED)]
+        allowance -= np.bincount(halved.row, minlength=problem.count)
+        fresh = panels[wanted & (panels.state == GUESSED)].joined(halved.halves(problem.discrete))
+        panels = panels[~wanted].joined(measure(problem, fresh, tolerance, total))
+    return panels
+
+
+def _add_up(panels: Panels, count: int) -> tuple[Estimate, Array]:
+    row = panels.row
+    logs = panels.shift + np.maximum(panels.size, np.where(np.isinf(panels.doubt), -np.inf, panels.doubt))
+    shift = row_maximum(row, np.where(np.isfinite(logs), logs, np.nan), count)
+    shift[np.isneginf(shift)] = 0.0
+    panels = replace(panels, shift=panels.shift - shift[row])
+    sizes = np.where(np.isposinf(panels.size), np.inf, np.exp(panels.shift + panels.size))
+    value = np.bincount(row, panels.share * sizes, count)
+    divergent = np.bincount(row, np.isinf(sizes), count) > 0
+    rest = np.where(divergent, np.inf, np.log(np.abs(value)))
+    doubt = np.where(divergent, -np.inf, row_log_sum(row, panels.shift + panels.doubt, count))
+    return Estimate(shift, rest, np.where(value < 0, -1.0, 1.0), doubt), shift + _total(panels, count)
