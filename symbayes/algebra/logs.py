@@ -21,7 +21,12 @@ def plain_log(expr: sp.Expr) -> sp.Expr:
 
 
 def indicator(condition: Condition) -> sp.Expr:
-    """0 where the condition holds, else -oo."""
+    """0 where the condition holds, else -oo. A bound on an absolute value is two bounds."""
+    for term in sp.Add.make_args(condition.gap):
+        scale, size = term.as_coeff_Mul()
+        if isinstance(size, sp.Abs) and scale < 0:
+            sides = (condition.gap - term + sign * scale * size.args[0] for sign in (1, -1))
+            return sp.Add(*(indicator(Condition(gap, condition.strict)) for gap in sides))
     return LogIndicator(condition.gap, int(condition.strict))
 
 

@@ -1,0 +1,249 @@
+"""From the working form of a result, a sum of logs, to the form that is handed to the user."""
+
+from collections import defaultdict
+from functools import lru_cache
+from itertools import combinations
+
+import sympy as sp
+
+from symbayes.algebra.entry import WORKING_BITS
+from symbayes.algebra.forms import gather, linear_terms, partition, tidy
+from symbayes.algebra.logs import indicated, plain_log
+from symbayes.algebra.special import (
+    EXACT_LIMIT,
+    BetaFunction,
+    Choose,
+    Exp,
+    Factorial,
+    GammaFunction,
+    LogBeta,
+    LogGamma,
+    LogIndicator,
+    LogSumExp,
+)
+from symbayes.algebra.statistics import Mean, Reduction, Spread
+from symbayes.algebra.substitution import make_sum, substitute
+from symbayes.algebra.symbols import free, fresh_index
+
+_MAX_GAMMA_SHIFT = 8
+_MAX_EXACT_BITS = 4_000
+_MAX_READABLE_BITS = 120
+_MAX_WRITTEN_OUT = 400
+_LOGS = (sp.log, LogGamma, LogBeta, LogSumExp, LogIndicator)
+
+LogTerms = dict[sp.Expr, sp.Expr]
+
+
+@lru_cache(maxsize=16_384)
+def _has_log(expr: sp.Basic) -> bool:
+    """Whether a logarithm stands where exponentiating would undo it."""
+    if expr.is_Add or expr.is_Mul:
+        return any(map(_has_log, expr.args))
+    return isinstance(expr, _LOGS) or (type(expr) is sp.Sum and _has_log(expr.function))
+
+
+def _log_terms(log_expr: sp.Expr) -> LogTerms:
+    """The coefficient of each logarithm, with beta functions opened and near gamma functions cancelled."""
+    terms = []
+    for coefficient, part in linear_terms(log_expr, _has_log):
+        if isinstance(part, LogBeta):
+            a, b = part.args
+            terms += [(coefficient, LogGamma(a)), (coefficient, LogGamma(b)), (-coefficient, LogGamma(a + b))]
+        else:
+            terms.append((coefficient, part))
+    table = defaultdict(lambda: sp.S.Zero, {part: c for c, part in gather(terms) if part != 0})
+    _cancel_gammas(table)
+    return {part: c for part, c in table.items() if c != 0 and part != 0}
+
+
+def _cancel_gammas(table: LogTerms) -> None:
+    """Gamma(a + k)/Gamma(a) is a short product."""
+    groups = defaultdict(list)
+    for part, coefficient in table.items():
+        if isinstance(part, LogGamma) and coefficient.is_Integer:
+            offset, rest = part.args[0].as_coeff_Add()
+            if rest != 0 or offset > EXACT_LIMIT:
+                groups[rest].append((offset, part))
+    for group in groups.values():
+        pairs = combinations(sorted(group, key=lambda member: member[0]), 2) if len(group) < 12 else ()
+        for (start, low), (stop, high) in sorted(pairs, key=lambda pair: pair[1][0] - pair[0][0]):
+            shift = sp.Rational(stop - start)
+            if shift.is_Integer and shift <= _MAX_GAMMA_SHIFT and table[low] * table[high] < 0:
+                amount = min(abs(table[low]), abs(table[high])) * sp.sign(table[high])
+                table[high] -= amount
+                table[low] += amount
+                for step in range(shift):
+                    table[plain_log(low.args[0] + step)] += amount
+
+
+def _take_betas(table: LogTerms) -> None:
+    """Gamma(a)*Gamma(b)/Gamma(a + b) is written as a beta function."""
+    gammas = sorted((part for part in table if isinstance(part, LogGamma)), key=sp.default_sort_key)
+    for first, second in combinations(gammas, 2) if len(gammas) < 24 else ():
+        whole, amount = LogGamma(first.args[0] + second.args[0]), table.get(first)
+        if amount is not None and table.get(second) == amount and table.get(whole) == -amount:
+            del table[first], table[second], table[whole]
+            table[LogBeta(first.args[0], second.args[0])] = amount
+
+
+def _exact_value(coefficient: sp.Expr, part: sp.Expr) -> sp.Expr | None:
+    """exp(coefficient * part) for numbers, where it is small enough to write exactly."""
+    if not coefficient.is_Rational or not all(arg.is_Rational for arg in part.args):
+        return None
+    if isinstance(part, LogGamma | LogBeta) and max(part.args) <= EXACT_LIMIT and abs(coefficient) <= 1_000:
+        value = (GammaFunction if isinstance(part, LogGamma) else BetaFunction)(*part.args)
+    elif isinstance(part, sp.log):
+        value = part.args[0]
+    else:
+        return None
+    bits = _bits(value.as_coeff_Mul()[0])
+    # A root of a long number would have SymPy try to factor it.
+    limit = _MAX_EXACT_BITS if coefficient.is_Integer else _MAX_EXACT_BITS * (bits < 64)
+    return value**coefficient if bits * abs(coefficient) <= limit else None
+
+
+def _bits(number: sp.Expr) -> int:
+    return max(abs(number.p), number.q).bit_length() if number.is_Rational else 0
+
+
+def evaluated(expr: sp.Expr) -> sp.Expr:
+    """A number that holds a Float is one Float."""
+    if expr.is_Number or free(expr) or not expr.has(sp.Float):
+        return expr
+    value = expr.evalf(38, maxn=400)
+    return sp.Float(value, precision=WORKING_BITS) if value.is_Float else value
+
+
+@lru_cache(maxsize=2_048)
+def merge_logs(log_expr: sp.Expr) -> sp.Expr:
+    """A sum of logs with like terms gathered, beta functions restored and small numbers multiplied up."""
+    log_expr = evaluated(log_expr)
+    if log_expr.is_Number:
+        return log_expr
+    table = _log_terms(log_expr)
+    _take_betas(table)
+    exact = {part: value for part, c in table.items() if (value := _exact_value(c, part)) is not None}
+    number, rest = sp.Mul(*exact.values()).as_coeff_Mul()
+    if len(exact) > 1 and _bits(number) <= _MAX_READABLE_BITS:
+        table = {part: c for part, c in table.items() if part not in exact}
+        for factor in sp.Mul.make_args(number * rest):
+            base, power = factor.as_base_exp()
+            table[plain_log(base)] = table.get(plain_log(base), 0) + power
+    two, pi = sp.log(2), sp.log(sp.pi)
+    if pi in table and table.get(two) == table[pi]:
+        del table[two]
+        table[sp.log(2 * sp.pi)] = table.pop(pi)
+    return sp.Add(*(tidy(sp.S(c)) * part for part, c in table.items()))
+
+
+def _take_binomials(table: LogTerms) -> list[sp.Expr]:
+    """n!/(k!*(n - k)!) is written as a binomial coefficient."""
+    taken = []
+    below = [part for part, c in table.items() if isinstance(part, LogGamma) and c == -1 and free(part)]
+    for first, second in combinations(sorted(below, key=sp.default_sort_key), 2):
+        chosen, left = sorted((first.args[0] - 1, second.args[0] - 1), key=sp.count_ops)
+        whole = LogGamma(chosen + left + 1)
+        if first in table and second in table and not chosen.is_Add and chosen.is_Atom:
+            if table.get(whole) == 1:
+                del table[first], table[second], table[whole]
+                taken.append(Choose(chosen + left, chosen))
+            elif not free(whole) and (value := _exact_value(sp.S.NegativeOne, whole)) is not None:
+                del table[first], table[second]
+                taken += [Choose(chosen + left, chosen), value]
+    return taken
+
+
+def _factor(coefficient: sp.Expr, part: sp.Expr) -> sp.Expr | None:
+    """exp(coefficient * part) without the exp; None where it is better left."""
+    if not free(part) and not free(coefficient) and isinstance(part, sp.log | LogGamma | LogBeta):
+        if all(arg.is_Rational for arg in part.args):
+            return _exact_value(coefficient, part)
+    if isinstance(part, sp.log):
+        return part.args[0] ** coefficient if free(part) or abs(_bits(coefficient)) < 10 else None
+    if isinstance(part, LogGamma):
+        offset, rest = part.args[0].as_coeff_Add()
+        counts = offset == 1 and coefficient.is_negative and not rest.is_Add
+        return (Factorial(rest) if counts else GammaFunction(*part.args)) ** coefficient
+    if isinstance(part, LogBeta):
+        return BetaFunction(*part.args) ** coefficient
+    if isinstance(part, LogSumExp) and len(part.args) <= _MAX_WRITTEN_OUT:
+        return sp.Add(*map(exponentiate, part.args)) ** coefficient
+    if type(part) is sp.Sum and isinstance(part.function, _LOGS):
+        inner = part.function
+        counts = isinstance(inner, LogGamma) and inner.args[0].as_coeff_Add()[0] == 1
+        return sp.Product(Factorial(inner.args[0] - 1) if counts else exponentiate(inner), *part.limits) ** coefficient
+    return None
+
+
+@lru_cache(maxsize=2_048)
+def exponentiate(log_expr: sp.Expr) -> sp.Expr:
+    """exp of a sum of logs, as a product. Numbers are exact where that is short, and never huge."""
+    log_expr = evaluated(log_expr)
+    if log_expr.is_Number:
+        return sp.exp(log_expr)
+    if isinstance(log_expr, sp.Piecewise):
+        return sp.Piecewise(*((exponentiate(value), event) for value, event in log_expr.args))
+    table = _log_terms(log_expr)
+    events = [indicated(part).relation() for part in table if isinstance(part, LogIndicator)]
+    table = {part: tidy(c) for part, c in table.items() if not isinstance(part, LogIndicator)}
+    factors = _take_binomials(table)
+    _take_betas(table)
+    exponent, large = [], False
+    for part, coefficient in table.items():
+        factor = _factor(coefficient, part)
+        if factor is None:
+            exponent.append(coefficient * part)
+            large |= isinstance(part, _LOGS)
+        else:
+            factors.append(factor)
+    if large and not free(log_expr):
+        return Exp(merge_logs(log_expr))
+    inert, plain = partition(sp.Add.make_args(sp.Add(*exponent)), _is_plain)
+    result = sp.Mul(*factors, sp.exp(sp.Add(*plain)), *map(Exp, [sp.Add(*inert)]))
+    return sp.Piecewise((result, sp.And(*events)), (0, True)) if events else result
+
+
+def _is_plain(term: sp.Expr) -> bool:
+    """SymPy's own exp would turn c*log(q) into a huge power."""
+    return all(node.func in (sp.exp, sp.cos, sp.sin, sp.Abs) for node in term.atoms(sp.Function))
+
+
+def settle(expr: sp.Expr) -> sp.Expr:
+    """After values are put in: exact numbers come out of inert exponentials, and Floats absorb the rest."""
+    if expr.is_Number or not expr.args:
+        return expr
+    expr = evaluated(expr)
+    numbers = {node: exponentiate(node.args[0]) for node in expr.atoms(Exp) if not free(node)}
+    return substitute(expr, numbers)
+
+
+def _plain_statistic(node: Reduction, outside: frozenset[sp.Basic]) -> sp.Expr:
+    limit = tuple(node.limits[0])
+    value, weight = node.value, node.weight
+    if isinstance(node, Spread):
+        return _plain_sums(make_sum(weight * (value - Mean(value, weight, limit)) ** 2, limit), outside)
+    length = limit[2] - limit[1] + 1 if weight == 1 else make_sum(weight, limit)
+    return _plain_sums(make_sum(weight * value, limit) / length, outside)
+
+
+def _plain_sums(expr: sp.Basic, outside: frozenset[sp.Basic] = frozenset()) -> sp.Basic:
+    """Means and spreads as ordinary sums; an inner sum gets an index of its own."""
+    if not expr.args or not expr.has(Mean, Spread, sp.Sum):
+        return expr
+    if isinstance(expr, Mean | Spread):
+        return _plain_statistic(expr, outside)
+    if type(expr) is sp.Sum:
+        taken = outside | expr.atoms(sp.Symbol)
+        renamed = {limit[0]: fresh_index(taken) for limit in expr.limits[:1] if limit[0] in outside}
+        function, *limits = (arg.xreplace(renamed) for arg in expr.args)
+        return make_sum(_plain_sums(function, outside | {limit[0] for limit in limits}), *limits)
+    args = [_plain_sums(arg, outside) for arg in expr.args]
+    return expr if tuple(args) == expr.args else expr.func(*args)
+
+
+def present(expr: sp.Basic) -> sp.Basic:
+    """The expression as users get it: ordinary sums, and Floats of float64's precision."""
+    if expr.is_Rational:
+        return expr
+    expr = _plain_sums(evaluated(expr) if isinstance(expr, sp.Expr) and not expr.is_Matrix else expr)
+    return substitute(expr, {f: sp.Float(f, precision=53) for f in expr.atoms(sp.Float) if f._prec > 53})

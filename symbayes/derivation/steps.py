@@ -1,0 +1,93 @@
+"""The records that the engine leaves of what it did. Printers lay them out, and `verify` checks them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+
+from symbayes.algebra.facts import NO_FACTS, Facts
+
+
+@dataclass(frozen=True)
+class Label:
+    """The left side of a line: `name(of | given)`, such as p(theta | x) or E[g]; a bare name if `of` is empty."""
+
+    name: str
+    of: tuple[sp.Basic, ...] = ()
+    given: tuple[sp.Basic, ...] = ()
+
+
+@dataclass(frozen=True)
+class Heading:
+    """Starts a part of the derivation. In this and every other text, `{0}` stands for `terms[0]`."""
+
+    text: str
+    terms: tuple[sp.Basic, ...] = ()
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A sentence with nothing to check."""
+
+    text: str
+    terms: tuple[sp.Basic, ...] = ()
+
+
+@dataclass(frozen=True)
+class Given:
+    """Part of the model as the user stated it; `law` is an `integration.laws.Law`."""
+
+    reason: str
+    law: Any
+
+
+@dataclass(frozen=True)
+class Definition:
+    """From here on, `symbol` stands for `value`."""
+
+    symbol: sp.Symbol
+    value: sp.Expr
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Equation:
+    """`before` equals `after` wherever the facts hold.
+
+    If `logged`, both are logarithms of what the label names. If `up_to` lists variables, the two may
+    differ by a factor that is free of them. A step with no `before` starts a chain and claims nothing.
+    """
+
+    label: Label
+    before: sp.Expr | None
+    after: sp.Expr
+    reason: str
+    facts: Facts = NO_FACTS
+    logged: bool = False
+    up_to: tuple[sp.Expr, ...] = ()
+    terms: tuple[sp.Basic, ...] = ()
+
+
+@dataclass(frozen=True)
+class Recognition:
+    """`exp(log_kernel)` is `exp(log_mass)` times the density of `law`, which has mass 1."""
+
+    label: Label
+    log_kernel: sp.Expr
+    law: Any
+    log_mass: sp.Expr
+    facts: Facts = NO_FACTS
+
+
+@dataclass(frozen=True)
+class Binding:
+    """Numbers go into a formula or a law: `values` maps each symbol and statistic to its number."""
+
+    formula: Any
+    values: tuple[tuple[sp.Basic, sp.Basic], ...]
+    result: Any
+
+
+Step = Heading | Remark | Given | Definition | Equation | Recognition | Binding
