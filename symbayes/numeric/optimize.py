@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
+from symbayes.algebra.calculus import derivative
 from symbayes.algebra.special import Exp
 from symbayes.errors import NoClosedFormError
 from symbayes.numeric.compiler import compile_expression
@@ -125,7 +126,7 @@ def _jump_near(problem: Problem, x: float) -> float:
 
 
 def _descent(expr: sp.Expr, variable: sp.Symbol) -> Increasing:
-    slope = expr.diff(variable).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+    slope = derivative(expr, variable)
     # Times x, the slope has no units, so its absolute accuracy is the location's relative one.
     function = compile_expression((variable,), -slope * sp.Max(1, abs(variable)))
     return lambda x, _: function(x)

@@ -19,6 +19,7 @@ Increasing = Callable[[Array, Array], Array]
 """A batch of increasing functions: the values at points, given which function each point is for."""
 
 ACCURACY = 2e-13
+TIE = 1e-13  # At an integer, a value this close to 0 is taken for 0.
 STRIDES = (0, 1, 3, 7, 15, 31, 63, 127, 255, 308)  # Decades.
 
 
@@ -127,10 +128,10 @@ class Root(Opaque, sp.Expr):
     def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> Root | None:
         expr, variable, lower, upper = self.args
         if variable in old.free_symbols:
-            return Root(expr, variable, lower._subs(old, new), upper._subs(old, new))
+            return type(self)(expr, variable, lower._subs(old, new), upper._subs(old, new))
         if variable in new.free_symbols:
             fresh = variable.as_dummy()
-            return Root(expr.xreplace({variable: fresh}), fresh, lower, upper)._subs(old, new)
+            return type(self)(expr.xreplace({variable: fresh}), fresh, lower, upper)._subs(old, new)
         return None
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
@@ -170,11 +171,39 @@ class Root(Opaque, sp.Expr):
         return latest
 
     def _sympystr(self, printer: Any) -> str:
-        return f"Root({printer._print(self.args[0])}, {printer._print(sp.Tuple(*self.args[1:]))})"
+        return f"{type(self).__name__}({printer._print(self.args[0])}, {printer._print(sp.Tuple(*self.args[1:]))})"
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         expr, variable, lower, upper = map(printer._print, self.args)
         text = rf"\operatorname*{{root}}_{{{lower} < {variable} < {upper}}}\left[{expr}\right]"
+        return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
+
+
+class IntegerRoot(Root):
+    """The least integer `variable` from `lower` to `upper` at which the increasing `expr` is not negative.
+
+    >>> from symbayes.numeric.roots import IntegerRoot
+    >>> k = sp.Symbol("k")
+    >>> float(IntegerRoot(k**2 - 50, k, 0, sp.oo))
+    8.0
+    """
+
+    is_integer = True
+    precise_bits = None
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        return sp.S.Zero
+
+    def evaluate_floats(self, *arrays: np.ndarray) -> tuple[Any, Any]:
+        root, _ = super().evaluate_floats(*arrays)
+        return root, np.zeros_like(root)
+
+    def evaluate_precise(self, ctx: Any, *values: Any) -> Any:
+        return ctx.mpf(_scalar_root(self, *map(float, values)))
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        expr, variable, lower, _ = map(printer._print, self.args)
+        text = rf"\min\left\{{{variable} \geq {lower} : {expr} \geq 0\right\}}"
         return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
 
 
@@ -191,6 +220,9 @@ def _solve(node: Root, columns: list[Array]) -> Array:
     lower, upper = (
         compile_expression(node.inputs, end, relative=True)(*columns) + np.zeros(count) for end in limits
     )
+    if isinstance(node, IntegerRoot):
+        function = compile_expression(arguments, expr)
+        return first_integer(lambda k, rows: function(k, *(c[rows] for c in columns)) >= -TIE, lower, upper)
     bounded = compile_bounded(arguments, expr)
 
     def signed(x: Array, rows: Array, accurately: bool) -> Array:

@@ -14,10 +14,10 @@ MOST_PANELS = 4000  # Halvings for one integral at full detail; a coarser search
 PANEL_SHARE = 0.05  # Of the tolerance.
 
 
-def integrate(problem: Problem, tolerance: float, floor: Array) -> tuple[Estimate, Array]:
-    """Each integral, and the log of the integral of the magnitude, to which the tolerance is relative.
+def integrate(problem: Problem, tolerance: float, floor: Array) -> Panels:
+    """Panels that hold each integral, to a tolerance relative to the integral of the magnitude.
 
-    No effort goes into errors below `tolerance * exp(floor)`. Nothing is raised: the estimate tells what
+    No effort goes into errors below `tolerance * exp(floor)`. Nothing is raised: the panels tell what
     diverged and what stayed in doubt. Every row's lower limit must lie below its upper one.
     """
     with np.errstate(all="ignore"):
@@ -25,7 +25,7 @@ def integrate(problem: Problem, tolerance: float, floor: Array) -> tuple[Estimat
         panels, ends = _cover(problem, grid)
         if len(ends):
             panels = panels.joined(*follow(problem, ends, tolerance, floor, _total(panels, problem.count)))
-        return _add_up(_refine(problem, panels, tolerance, floor), problem.count)
+        return refine(problem, panels, tolerance, floor)
 
 
 def _total(panels: Panels, count: int) -> Array:
@@ -64,7 +64,8 @@ def _offset(problem: Problem, frame: Array, row: Array, x: Array) -> Array:
     return x - problem.origins[frame, row] - problem.residuals[frame, row]
 
 
-def _refine(problem: Problem, panels: Panels, tolerance: float, floor: Array) -> Panels:
+def refine(problem: Problem, panels: Panels, tolerance: float, floor: Array) -> Panels:
+    """Measure the guessed panels that matter, and halve the measured ones that are in doubt."""
     allowance = np.full(problem.count, MOST_PANELS * problem.detail // 8)
     for _ in range(MOST_ROUNDS):
         total = np.maximum(_total(panels, problem.count), floor)
@@ -79,7 +80,8 @@ def _refine(problem: Problem, panels: Panels, tolerance: float, floor: Array) ->
     return panels
 
 
-def _add_up(panels: Panels, count: int) -> tuple[Estimate, Array]:
+def add_up(panels: Panels, count: int) -> tuple[Estimate, Array]:
+    """Each integral, and the log of the integral of the magnitude."""
     row = panels.row
     logs = panels.shift + np.maximum(panels.size, np.where(np.isinf(panels.doubt), -np.inf, panels.doubt))
     shift = row_maximum(row, np.where(np.isfinite(logs), logs, np.nan), count)

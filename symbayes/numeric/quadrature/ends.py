@@ -78,9 +78,8 @@ def follow(problem: Problem, ends: Ends, tolerance: float, floor: Array, total: 
         size = np.select([vanished, falling, divergent], [-np.inf, size, np.inf], -np.inf)
         doubt = np.select([vanished, falling], [-np.inf, doubt], np.inf)
         state = np.full_like(ends.row, FINAL)
-        beyond = Panels(
-            ends.row, ends.frame, ahead.start, ahead.start, there.shift, size, there.sign, doubt, state
-        )
+        span = np.sort([ahead.start, np.where(ends.outward, ahead.start * np.inf, 0)], axis=0)
+        beyond = Panels(ends.row, ends.frame, span[0], span[1], there.shift, size, there.sign, doubt, state)
         done = settled | last
         panels.append(beyond[done])
         if done.all():

@@ -11,11 +11,13 @@ import sympy as sp
 
 from symbayes.numeric.compiler import compile_bounded, compile_expression
 from symbayes.numeric.opaque import Opaque
-from symbayes.numeric.quadrature.adaptive import integrate
+from symbayes.numeric.quadrature import draws
+from symbayes.numeric.quadrature.adaptive import add_up, integrate
 from symbayes.numeric.quadrature.frame import Frame
 from symbayes.numeric.quadrature.landmarks import Landmarks
 from symbayes.numeric.quadrature.logs import split
 from symbayes.numeric.quadrature.problem import LOWER, UPPER, Array, Estimate, Points, Problem
+from symbayes.numeric.quadrature.reuse import Atlas
 from symbayes.numeric.rows import RowSum
 
 FINE, MEDIUM, COARSE = 8, 2, 1  # Points a decade: for a single integral, an outer one, and an inner one.
@@ -33,6 +35,7 @@ class Kernel:
         self.inputs, self.depth = inputs, depth
         self.parts = split(_with_constants_evaluated(integrand).subs(variable, self.variable))
         self.frame = lru_cache(maxsize=32)(self._frame)
+        self.atlases = None if depth or integrand.free_symbols - {variable} else _atlases(integrand, variable)
 
     def _frame(self, origin: sp.Expr) -> Frame:
         """The integrand at `origin + anchor + offset`. SymPy cancels the origin, as in 1 - (1 + offset)."""
@@ -53,10 +56,20 @@ class Kernel:
 kernel_of = lru_cache(maxsize=128)(Kernel)
 
 
+@lru_cache(maxsize=64)
+def _atlases(integrand: sp.Expr, variable: sp.Symbol) -> dict[bool, Atlas]:
+    """The widest integral, and the widest sum, of this integrand so far."""
+    return {}
+
+
 def _with_constants_evaluated(expr: sp.Expr) -> sp.Expr:
     """Integrals and roots that depend on nothing become numbers, once."""
     constants = {node for node in expr.atoms(Opaque) if not (node.free_symbols or isinstance(node, RowSum))}
     return expr.xreplace({node: node.evalf(30) for node in constants}) if constants else expr
+
+
+def _batches(rows: Array) -> list[Array]:
+    return [rows[first : first + BATCH] for first in range(0, len(rows), BATCH)]
 
 
 class Integral:
@@ -82,16 +95,45 @@ class Integral:
             rows = np.flatnonzero(lower <= upper if self.discrete else (lower < upper) | (lower > upper))
             size = np.where(np.isnan(origins[[LOWER, UPPER]]).any(axis=0), np.nan, -np.inf)
             result = Estimate(np.zeros(count), size.copy(), np.ones(count), size.copy())
-            for batch in np.array_split(rows, -(-len(rows) // BATCH)) if rows.size else ():
+            if self.kernel.atlases and (atlas := self.kernel.atlases.get(self.discrete)):
+                limits, excess = origins[[LOWER, UPPER]], residuals[[LOWER, UPPER]]
+                # Panels have float ends, so a limit that is no float must be one of the atlas's own.
+                own = (limits == atlas.problem.origins[[LOWER, UPPER]]) | (excess == 0)
+                reused = atlas.covers(lower, upper) & own.all(axis=0) & (lower <= upper)
+                for batch in _batches(rows[reused[rows]]):
+                    found, size[batch] = atlas.integrate(limits[:, batch], excess[:, batch], tolerance)
+                    result = result.updated(batch, found)
+                allowed = size + np.log(10 * max(tolerance, atlas.relative_error))
+                rows = rows[~(reused & (result.shift + result.doubt <= allowed) & np.isfinite(size))[rows]]
+            for batch in _batches(rows):
                 problem = self._problem([c[batch] for c in columns], origins[:, batch], residuals[:, batch])
-                found, size[batch] = integrate(problem, tolerance, floor[batch])
+                panels = integrate(problem, tolerance, floor[batch])
+                found, size[batch] = add_up(panels, len(batch))
                 result = result.updated(batch, found)
+                if count == 1:
+                    self._remember(Atlas(problem, panels, float(np.exp(found.shift + found.doubt - size)[0])))
         return replace(result, sign=np.where(lower > upper, -result.sign, result.sign)), size
 
-    def problem(self, values: Sequence[float] = ()) -> Problem:
-        """The problem for one set of inputs."""
-        columns = [np.array([value]) for value in values]
-        return self._problem(columns, *self._place_origins(columns, 1))
+    def _remember(self, atlas: Atlas) -> None:
+        atlases = self.kernel.atlases
+        if atlases is not None and 0 < atlas.relative_error < 1e-10:
+            earlier = atlases.get(self.discrete)
+            if earlier is None or atlas.covers(*earlier.problem.origins[[LOWER, UPPER]]):
+                atlases[self.discrete] = atlas
+
+    def problem(self, columns: Sequence[Array] = ()) -> Problem:
+        """The problem for each set of inputs."""
+        return self._problem(columns, *self._place_origins(columns, len(columns[0]) if columns else 1))
+
+    def draw(self, columns: Sequence[Array], count: int, rng: np.random.Generator) -> Array:
+        """Random points in proportion to the integrand, one for each set of inputs."""
+        found = np.empty(count)
+        with np.errstate(all="ignore"):
+            for batch in _batches(np.arange(count)) if columns else [np.arange(count)]:
+                problem = self.problem([column[batch] for column in columns])
+                panels = integrate(problem, draws.TOLERANCE, np.full(problem.count, -np.inf))
+                found[batch] = draws.draw(problem, panels, np.arange(len(batch)) % problem.count, rng)
+        return found
 
     def _place_origins(self, columns: Sequence[Array], count: int) -> tuple[Array, Array]:
         inputs = self.kernel.inputs
@@ -112,7 +154,7 @@ class Integral:
             residuals[:] = 0
         return origins, residuals
 
-    def _problem(self, columns: list[Array], origins: Array, residuals: Array) -> Problem:
+    def _problem(self, columns: Sequence[Array], origins: Array, residuals: Array) -> Problem:
         kernel = self.kernel
         frames = np.tile(np.arange(len(origins))[:, None], origins.shape[1])
         frames[[LOWER, UPPER]] = np.where(

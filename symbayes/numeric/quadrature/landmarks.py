@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import sympy as sp
 
+from symbayes.algebra.forms import linear_in
 from symbayes.algebra.special import LogIndicator
 from symbayes.numeric.compiler import compile_float
 from symbayes.numeric.opaque import Opaque
@@ -49,26 +50,9 @@ def _poles(node: sp.Basic) -> Iterator[sp.Expr]:
         yield from _factors(node.args[0])
 
 
-def _line(expr: sp.Expr, variable: sp.Symbol) -> tuple[sp.Expr, sp.Expr] | None:
-    """The intercept and the slope, if the expression is written as a linear one."""
-    if expr == variable:
-        return sp.S.Zero, sp.S.One
-    if variable not in expr.free_symbols:
-        return expr, sp.S.Zero
-    if expr.is_Add:
-        lines = [line for term in expr.args if (line := _line(term, variable))]
-        if len(lines) == len(expr.args):
-            return sp.Add(*(line[0] for line in lines)), sp.Add(*(line[1] for line in lines))
-    if expr.is_Mul:
-        scale, rest = expr.as_independent(variable, as_Add=False)
-        if not rest.is_Mul and (line := _line(rest, variable)):
-            return scale * line[0], scale * line[1]
-    return None
-
-
 def _zero(expr: sp.Expr, variable: sp.Symbol) -> sp.Expr | None:
-    line = _line(expr, variable)
-    return -line[0] / line[1] if line and line[1] != 0 else None
+    line = linear_in(expr, variable)
+    return -line[1] / line[0] if line and line[0] != 0 else None
 
 
 class Landmarks:
@@ -91,7 +75,9 @@ class Landmarks:
         self.origins = [zero for zero in sharp if zero != 0][:MOST_ORIGINS]
         self._jumps = [zero for zero in sharp if zero != 0][MOST_ORIGINS:]
         self._centres = zeros(bends + usable(node for node in nodes if node.is_Add))
-        self._curves = [gap for gap in switches + bends if not _line(gap, variable) and not gap.has(Opaque)]
+        self._curves = [
+            gap for gap in switches + bends if not linear_in(gap, variable) and not gap.has(Opaque)
+        ]
         self._sums = [
             (node, Landmarks(node.summand, variable, (*node.bound_symbols, *inputs)))
             for node in nodes

@@ -4,8 +4,21 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from symbayes.algebra.special import Exp, LogGamma, LogSumExp
+from symbayes.algebra.facts import NO_FACTS
+from symbayes.algebra.logs import log_of
+from symbayes.algebra.special import Exp, LogSumExp
 from symbayes.numeric.opaque import Opaque
+
+_POSITIVE_FUNCTIONS = (
+    sp.gamma,
+    sp.factorial,
+    sp.binomial,
+    sp.beta,
+    sp.besselk,
+    sp.cosh,
+    sp.erfc,
+    sp.Heaviside,
+)
 
 
 def is_integral(expr: sp.Basic) -> bool:
@@ -53,10 +66,8 @@ def _log_and_sign(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         return expr.exp * (log if signed == 1 or expr.base.is_Mul else sp.log(expr.base, evaluate=False)), one
     if isinstance(expr, sp.Abs):
         return _log_and_sign(expr.args[0])[0], one
-    if isinstance(expr, sp.gamma | sp.factorial):
-        return LogGamma(expr.args[0] + int(isinstance(expr, sp.factorial))), one
-    if isinstance(expr, sp.binomial | sp.beta):
-        return sp.log(expr, evaluate=False), one
+    if isinstance(expr, _POSITIVE_FUNCTIONS):
+        return log_of(expr, NO_FACTS), one
     if isinstance(expr, sp.Piecewise):
         pieces = [(*_log_and_sign(value), condition) for value, condition in expr.args]
         return (

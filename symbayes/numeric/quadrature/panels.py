@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cache
 from math import factorial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from mpmath import bernfrac
@@ -52,6 +52,17 @@ class Panels(Table):
             row, frame, start, stop, shift, size, np.ones_like(size), doubt, np.full_like(row, GUESSED)
         )
 
+    def is_beyond(self, discrete: bool) -> Array:
+        """Whether the panel is the remainder of an end, which is known only as a whole."""
+        return np.isinf(self.stop - self.start) | (((self.start == 0) | (self.stop == 0)) & (not discrete))
+
+    def integers(self) -> tuple[Array, Points]:
+        """Every term of the sums, and which panel it is in."""
+        lengths = (self.stop - self.start).astype(int)
+        panel = np.repeat(np.arange(len(self)), lengths)
+        offset = np.arange(len(panel)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        return panel, Points(self.row[panel], self.frame[panel], self.start[panel], offset.astype(float))
+
     def halves(self, discrete: bool) -> Self:
         centre = self.centre(discrete)
         return replace(self, stop=centre).joined(replace(self, start=centre))
@@ -66,10 +77,14 @@ def _is_wide(start: Array, stop: Array) -> Array:
     return ((start > 0) & (stop > 2 * start)) | ((stop < 0) & (start < 2 * stop))
 
 
+def is_short(panels: Panels, discrete: bool) -> Array:
+    return discrete & (panels.stop - panels.start <= TERMS_ADDED_DIRECTLY)
+
+
 def measure(problem: Problem, panels: Panels, tolerance: float, total: Array) -> Panels:
     """The panels with their integrals, each to within the tolerance of its row's log `total`."""
     floor = total[panels.row] - np.log(panels.stop - panels.start)
-    short = problem.discrete & (panels.stop - panels.start <= TERMS_ADDED_DIRECTLY)
+    short = is_short(panels, problem.discrete)
     parts = [
         rule(problem, panels[chosen], tolerance * POINT_SLACK, floor[chosen])
         for rule, chosen in ((_add_terms, short), (_gauss, ~short))
@@ -93,10 +108,7 @@ def _result(panels: Panels, shift: Array, value: Array, size: Array, error: Arra
 
 
 def _add_terms(problem: Problem, panels: Panels, tolerance: float, floor: Array) -> Panels:
-    lengths = (panels.stop - panels.start).astype(int)
-    panel = np.repeat(np.arange(len(panels)), lengths)
-    offset = np.arange(len(panel)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-    points = Points(panels.row[panel], panels.frame[panel], panels.start[panel], offset.astype(float))
+    panel, points = panels.integers()
     shift, terms, errors = _scaled(problem.integrand(points, tolerance, floor[panel]), panel, len(panels))
     value, size, error = (np.bincount(panel, column) for column in (terms, np.abs(terms), errors))
     return _result(panels, shift, value, size, error / POINT_SLACK, np.ones(len(panels), bool))
@@ -123,44 +135,66 @@ def _euler_maclaurin() -> Array:
     return table
 
 
-def _gauss(problem: Problem, panels: Panels, tolerance: float, floor: Array) -> Panels:
-    """Gauss-Legendre quadrature; for a sum, the exact sum of the polynomial through integer nodes."""
-    nodes, weights, transform = _rule()
+def _is_summed(panels: Panels, discrete: bool) -> Array:
+    return discrete & (np.minimum(np.abs(panels.start), np.abs(panels.stop)) < SUM_IS_INTEGRAL)
+
+
+def spread(panels: Panels, places: Array, discrete: bool) -> tuple[Array, Array, Array]:
+    """The anchor, offset and slope of the map from places in [0, 1] onto each panel, a panel to a row."""
     start, stop = panels.start[:, None], panels.stop[:, None]
-    width = stop - start
-    summed = problem.discrete & (np.minimum(np.abs(start), np.abs(stop)) < SUM_IS_INTEGRAL)
-    wide = _is_wide(start, stop) & ~summed
+    wide = _is_wide(start, stop) & ~_is_summed(panels, discrete)[:, None]
     span = np.log(stop / start)
-    offset = np.where(wide, start * np.exp(span * nodes), width * nodes)
-    offset[:, -1:] = np.where(wide, stop, width)
-    offset = np.round(offset) if problem.discrete else offset
-    panel = np.repeat(np.arange(len(panels)), len(nodes))
-    points = Points(
-        panels.row[panel], panels.frame[panel], np.where(wide, 0, start)[panel, 0], offset.ravel()
+    offset = np.where(
+        wide, np.where(places == 1, stop, start * np.exp(span * places)), (stop - start) * places
     )
-    stretch = np.where(wide, offset * span, width)
-    values = problem.integrand(points, tolerance, floor[panel] + np.log(width / stretch).ravel())
-    values = replace(values, rest=values.rest + (lift := np.log(stretch).ravel()), doubt=values.doubt + lift)
+    offset = np.round(offset) if discrete else offset
+    return np.where(wide, 0, start), offset, np.where(wide, offset * span, stop - start)
+
+
+class Polynomials(NamedTuple):
+    """Each panel's integrand on [0, 1] in units of exp(shift): at the nodes, and as a Legendre series."""
+
+    shift: Array
+    heights: Array
+    errors: Array
+    coefficients: Array
+
+
+def polynomials(problem: Problem, panels: Panels, tolerance: float, floor: Array) -> Polynomials:
+    nodes, _, transform = _rule()
+    anchor, offset, slope = spread(panels, nodes, problem.discrete)
+    panel = np.repeat(np.arange(len(panels)), len(nodes))
+    width, lift = (panels.stop - panels.start)[:, None], np.log(slope).ravel()
+    points = Points(panels.row[panel], panels.frame[panel], anchor[panel, 0], offset.ravel())
+    values = problem.integrand(points, tolerance, (floor[:, None] + np.log(width)).ravel()[panel] - lift)
+    values = replace(values, rest=values.rest + lift, doubt=values.doubt + lift)
     shift, heights, errors = _scaled(values, panel, len(panels))
     heights, errors = heights.reshape(offset.shape), errors.reshape(offset.shape)
-    inner, ends = heights[:, 1:-1], heights[:, [0, -1]]
-    coefficients, value = inner @ transform, inner @ weights
-    size, noise = np.abs(inner) @ weights, errors[:, 1:-1] @ weights + 2e-16
-    if (summed := summed[:, 0]).any():
+    coefficients = heights[:, 1:-1] @ transform
+    if (summed := _is_summed(panels, problem.discrete)).any():
         basis = legendre.legvander((2 * offset / width - 1)[summed, 1:-1], ORDER - 1)
-        coefficients[summed] = np.linalg.solve(basis, inner[summed, :, None])[..., 0]
-        means = width[summed] ** -np.arange(ORDER) @ _euler_maclaurin()
+        coefficients[summed] = np.linalg.solve(basis, heights[summed, 1:-1, None])[..., 0]
+    return Polynomials(shift, heights, errors, coefficients)
+
+
+def _gauss(problem: Problem, panels: Panels, tolerance: float, floor: Array) -> Panels:
+    """Gauss-Legendre quadrature; for a sum, the exact sum of the polynomial through integer nodes."""
+    shift, heights, errors, coefficients = polynomials(problem, panels, tolerance, floor)
+    inner, weights = heights[:, 1:-1], _rule()[1]
+    value, size, noise = inner @ weights, np.abs(inner) @ weights, errors[:, 1:-1] @ weights + 2e-16
+    if (summed := _is_summed(panels, problem.discrete)).any():
+        means = (panels.stop - panels.start)[summed, None] ** -np.arange(ORDER) @ _euler_maclaurin()
         value[summed] = np.sum(coefficients[summed] * means, axis=1)
-    error = _truncation(coefficients, ends, noise, exact_nodes=~summed)
+        size = np.where(summed & (inner >= 0).all(axis=1), np.abs(value), size)
+    error = _truncation(coefficients, heights[:, [0, -1]], noise, exact_nodes=~summed)
     centre = panels.centre(problem.discrete)
-    final = (error <= noise * POINT_SLACK) | (centre <= panels.start) | (centre >= panels.stop)
-    error += noise / POINT_SLACK
+    atomic = (centre <= panels.start) | (centre >= panels.stop)
     # An isolated singular or undefined point may yet be cut out by halving; a whole panel of them cannot.
-    broken = ~np.isfinite(value + error)
-    hopeless = np.isposinf(inner).sum(axis=1) > ORDER // 2
-    final = np.where(broken, hopeless | np.isnan(inner).all(axis=1) | (centre <= panels.start), final)
-    value, size = (np.where(broken, np.where(hopeless, np.inf, 0.0), column) for column in (value, size))
-    return _result(panels, shift, value, size, np.where(broken, np.inf, error), final)
+    broken = ~np.isfinite(value + error + noise)
+    infinite = np.isposinf(inner).sum(axis=1) > ORDER // 2
+    final = atomic | np.where(broken, infinite | np.isnan(inner).all(axis=1), error <= noise * POINT_SLACK)
+    value, size = (np.where(broken, np.where(infinite, np.inf, 0.0), column) for column in (value, size))
+    return _result(panels, shift, value, size, np.where(broken, np.inf, error + noise / POINT_SLACK), final)
 
 
 def _truncation(coefficients: Array, ends: Array, noise: Array, exact_nodes: Array) -> Array:
