@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache
@@ -58,11 +58,6 @@ def value_at(expr: sp.Expr, names: tuple[str, ...], *row: Any) -> sp.Expr:
     return substitute(expr, {s: sp.sympify(v, strict=True) for s, v in zip(symbols, row, strict=True)})
 
 
-@lru_cache(maxsize=1024)
-def _compiled(expr: sp.Expr) -> Callable[..., Any]:
-    return compile_float(tuple(map(sp.Symbol, names_in(expr))), expr)
-
-
 @dataclass
 class Block:
     """`positions` are the rows' places in the user's data."""
@@ -94,8 +89,8 @@ class Block:
             if expr.is_Symbol:
                 self._floats[expr] = self._float_column(expr.name)
             else:
-                with np.errstate(all="ignore"):
-                    values = _compiled(expr)(*(self.floats(sp.Symbol(name)) for name in names_in(expr)))
+                columns = tuple(map(sp.Symbol, names_in(expr)))
+                values = compile_float(columns, expr)(*map(self.floats, columns))
                 self._floats[expr] = values if np.ndim(values) else np.full(len(self), values, dtype=float)
         return self._floats[expr]
 
@@ -158,7 +153,7 @@ class Block:
             return np.ones(len(self), dtype=bool)
         if polynomial is None:
             return np.isin(values, [float(member) for member in check.values])
-        members = [Fraction(m.p * unit, m.q) for m in check.values if m.is_Rational]
+        members: list[Any] = [Fraction(m.p * unit, m.q) for m in check.values if m.is_Rational]
         return np.isin(values, [int(m) if m.denominator == 1 else m for m in members])
 
 

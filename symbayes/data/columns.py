@@ -132,7 +132,7 @@ def _number(name: str, item: Any, row: int) -> int | float | Fraction | sp.Expr:
     if isinstance(item, Integral | np.bool_) and not isinstance(item, np.timedelta64):
         return int(item)
     if isinstance(item, Rational) and not isinstance(item, np.timedelta64):
-        return int(item.numerator) if item.denominator == 1 else Fraction(item.numerator, item.denominator)
+        return int(item.numerator) if item.denominator == 1 else Fraction(item)
     if isinstance(item, Real | sp.Float) and math.isfinite(item):
         return float(item)
     if isinstance(item, sp.Expr) and _may_be_real(item):

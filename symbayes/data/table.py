@@ -11,8 +11,8 @@ import numpy as np
 from symbayes.data.columns import is_lazy, read_column, require_finite
 from symbayes.errors import DataError
 
-BLOCK_ROWS = 1 << 15
-"""Rows handled at a time: a block and its temporaries stay in the processor's cache."""
+BLOCK_ROWS = 1 << 17
+"""Rows handled at a time: enough to hide Python's overhead, few enough to stay in the processor's cache."""
 
 WEIGHTS = "the weights"
 """The key of the row weights among a table's arrays, worded for error messages."""

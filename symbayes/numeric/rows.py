@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 
-from symbayes.algebra.precision import context, to_mpf
+from symbayes.algebra.precision import context
 from symbayes.numeric.compiler import compile_bounded, compile_expression
 from symbayes.numeric.opaque import Opaque
 
@@ -34,7 +34,7 @@ class Rows(sp.Atom):
         self = super().__new__(cls)
         counted = slice(None) if weights is None else np.asarray(weights) != 0
         self.columns = {name: np.array(np.asarray(columns[name])[counted]) for name in sorted(columns)}
-        self.weights = None if weights is None else np.asarray(weights)[counted]
+        self.weights = None if weights is None or np.all(weights == 1) else np.asarray(weights)[counted]
         arrays = [*self.columns.values(), *([] if self.weights is None else [self.weights])]
         self.size = len(arrays[0])
         digest = hashlib.sha256(repr((list(self.columns), [array.dtype.str for array in arrays])).encode())
@@ -130,7 +130,7 @@ class RowSum(Opaque, sp.Expr):
         return self.summand.is_extended_nonnegative or None
 
     def evaluate_floats(self, *arrays: np.ndarray) -> tuple[Any, Any]:
-        function, rows = _bounded(self.summand, (*self.bound_symbols, *self.inputs)), self.rows
+        function, rows = compile_bounded((*self.bound_symbols, *self.inputs), self.summand), self.rows
         shape = np.broadcast_shapes(*map(np.shape, arrays))
         points = [np.broadcast_to(array, shape).reshape(-1, 1) for array in arrays]
         totals, errors = np.empty((2, int(np.prod(shape))))
@@ -179,16 +179,10 @@ def _inputs(node: RowSum) -> tuple[sp.Expr, ...]:
 
 
 @lru_cache(maxsize=256)
-def _bounded(summand: sp.Expr, arguments: tuple[sp.Expr, ...]) -> Callable[..., Any]:
-    return compile_bounded(arguments, summand)
-
-
-@lru_cache(maxsize=256)
 def _precise_sum(node: RowSum, digits: int, values: tuple[Any, ...]) -> Any:
     function = compile_expression((*node.bound_symbols, *node.inputs), node.summand, digits=digits)
     ctx, rows = context(), node.rows
     weights = [1] * rows.size if rows.weights is None else rows.weights.tolist()
     table = zip(weights, *(column.tolist() for column in rows.columns.values()), strict=True)
     with ctx.workdps(digits):
-        exact = ([to_mpf(ctx, sp.sympify(entry, strict=True)) for entry in row] for row in table)
-        return ctx.fsum(weight * ctx.convert(function(*row, *values)) for weight, *row in exact)
+        return ctx.fdot((ctx.convert(weight), ctx.convert(function(*row, *values))) for weight, *row in table)

@@ -32,7 +32,7 @@ def exact_moments(values, weights=None):
     return mean, sum(w * (v - mean) ** 2 for w, v in zip(weights, values, strict=True))
 
 
-@pytest.mark.parametrize("size", [5, 700, BLOCK_ROWS + 9])
+@pytest.mark.parametrize("size", [5, 700, 40_009])
 @pytest.mark.parametrize(("offset", "weighted"), [(0, False), (1e9, True), (1e12, False)])
 def test_floats_are_centred(size, offset, weighted):
     rng = np.random.default_rng(size)
@@ -46,6 +46,13 @@ def test_floats_are_centred(size, offset, weighted):
 def test_squares_neither_overflow_nor_underflow(scale):
     values = scale * np.random.default_rng(0).normal(size=200)
     assert abs(sp.Rational(value(SPREAD, values)) / exact_moments(values)[1] - 1) < 1e-14
+
+
+@pytest.mark.parametrize("size", [5, 100])
+def test_the_spread_of_logs_survives_a_large_offset(size):
+    values = 1e9 + np.random.default_rng(0).normal(size=size)
+    expected = np.log1p((values - 1e9) / 1e9).var() * size
+    assert float(value(Statistic("spread", sp.log(x)), values)) == pytest.approx(expected, rel=1e-12, abs=0)
 
 
 def test_an_outlier_at_the_first_centre_costs_no_accuracy():
@@ -94,6 +101,10 @@ def test_many_large_counts_keep_the_digits_that_an_evidence_cancels(keep_rows):
 def test_too_many_distinct_integers_fall_back_to_floats():
     total = value(Statistic("sum", sp.log(x)), np.arange(1, 50_001))
     assert float(total) == pytest.approx(math.lgamma(50_001), rel=1e-14)
+    total = value(Statistic("sum", LogGamma(x)), 10**9 + np.arange(3000))
+    with mpmath.workdps(40):
+        expected = mpmath.fsum(mpmath.loggamma(10**9 + step) for step in range(3000))
+        assert abs(total - sp.Float(expected, 40)) < 1e-8
 
 
 @pytest.mark.parametrize("number", [int, float])
@@ -139,7 +150,7 @@ def test_a_statistic_with_an_unknown_keeps_the_rows():
 
 
 @pytest.mark.parametrize(
-    "wrap", [np.asarray, lambda a: da.from_array(a, chunks=10_000)], ids=["numpy", "dask"]
+    "wrap", [np.asarray, lambda a: da.from_array(a, chunks=50_000)], ids=["numpy", "dask"]
 )
 @pytest.mark.parametrize(
     ("bad", "message"),
@@ -150,6 +161,16 @@ def test_a_bad_row_is_named_wherever_it_is(wrap, bad, message):
     values[BLOCK_ROWS + 7] = bad
     with pytest.raises(DataError, match=f"Row {BLOCK_ROWS + 7} .*{message}"):
         value(Statistic("sum", sp.log(x)), wrap(values), checks=COUNTS)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_blocks_are_merged_and_each_is_searched_for_missing_values(bad):
+    steps = np.arange(2 * BLOCK_ROWS + 5)
+    values = 1e12 + steps
+    assert abs(value(SPREAD, values) / (len(steps) * (len(steps) ** 2 - 1) / 12) - 1) < 1e-14
+    values[-2] = bad
+    with pytest.raises(DataError, match=f"Row {len(steps) - 2} "):
+        value(SPREAD, values)
 
 
 def test_bounds_are_exact_for_integers_and_in_float64_for_floats():
@@ -167,7 +188,7 @@ def test_extra_memory_does_not_grow_with_a_memory_map(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert float(spread) == pytest.approx(values.var(dtype=float) * len(values), rel=1e-13)
-    assert peak < 2_000_000
+    assert peak < 4_000_000
 
 
 def test_dask_chunks_are_reduced_on_a_cluster():
