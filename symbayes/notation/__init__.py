@@ -1,0 +1,1 @@
+"""Densities, formulas and events written as text, which is parsed and never run."""
