@@ -14,7 +14,7 @@ from symbayes.numeric.quadrature.kernel import integral
 from symbayes.numeric.quadrature.problem import Array, Estimate
 
 TOLERANCE = 5e-13
-NESTED_TOLERANCE = 1e-11
+NESTED_TOLERANCE = 3e-12
 ACCEPTED = 1e-9  # An estimated error above this is a refusal.
 MOST_DIMENSIONS = 2
 SHORT_SUM = 32  # A sum of so few terms does not count as a dimension.
@@ -69,15 +69,14 @@ class Numeric(Opaque):
         found, shape = _estimates(self, arrays)
         with np.errstate(all="ignore"):
             error = np.where(np.isfinite(found.rest), found.relative_error + _rounding(found), 0)
-        return np.where(found.sign < 0, np.nan, found.log).reshape(shape), error.reshape(shape)
+        return found.log.reshape(shape), error.reshape(shape)
 
     def evaluate_precise(self, ctx: Any, *values: Any) -> Any:
         log, sign = self._log_and_sign(ctx, values)
         return sign * ctx.exp(log)
 
     def log_precise(self, ctx: Any, *values: Any) -> Any:
-        log, sign = self._log_and_sign(ctx, values)
-        return log if sign > 0 else ctx.nan
+        return self._log_and_sign(ctx, values)[0]
 
     def _log_and_sign(self, ctx: Any, values: tuple[Any, ...]) -> tuple[Any, int]:
         found, _ = _estimates(self, tuple(np.array(float(value)) for value in values))
@@ -175,7 +174,7 @@ def _compute(node: Numeric, table: Array) -> Array:
     with np.errstate(all="ignore"):
         error = found.shift + found.doubt
         # No float holds more of a huge logarithm than its leading digits.
-        settled = error <= size + np.log(ACCEPTED) + 1e-15 * np.abs(size)
+        settled = np.isneginf(error) | (error <= size + np.log(ACCEPTED) + 1e-15 * np.abs(size))
         if not np.all(settled | np.isnan(table).any(axis=1)):
             raise NoClosedFormError(
                 f"{subject} has no closed form, and quadrature could not settle it to {ACCEPTED:g}: the "

@@ -80,7 +80,7 @@ def _problem(expr: sp.Expr, variable: sp.Symbol, lower: sp.Expr, upper: sp.Expr,
     node = (Series if discrete else Quadrature)(Exp(expr), (variable, lower, upper))
     problem = integral(node, ()).problem()
     extremes = np.concatenate([EXTREMES, 1 / EXTREMES, -EXTREMES, -1 / EXTREMES])
-    return replace(problem, marks=np.hstack([problem.marks, extremes[None]]))
+    return replace(problem, hints=np.hstack([problem.hints, extremes[None]]))
 
 
 def _profile(problem: Problem) -> tuple[Array, Array, Array]:

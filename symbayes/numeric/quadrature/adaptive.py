@@ -37,6 +37,11 @@ def _cover(problem: Problem, grid: Grid) -> tuple[Panels, Ends]:
     pairs = np.flatnonzero(grid.row[1:] == grid.row[:-1]) + np.array([[0], [1]])
     is_origin = grid.frame != NOT_AN_ORIGIN
     if problem.discrete:  # The cell that closes a finite sum holds its last term; the first cell is empty.
+        left, right = pairs[:, grid.x[pairs[1]] - grid.x[pairs[0]] == 1]
+        ceiling = grid.ceiling.copy()
+        ceiling[left] = np.fmax(ceiling[left], grid.ceiling[right])
+        ceiling[right] = np.fmax(ceiling[right], grid.ceiling[left])
+        grid = replace(grid, ceiling=ceiling)
         open_ended = np.isinf(grid.x[pairs])
         cells = grid[pairs[:, ~is_origin[pairs[0]] & ~open_ended[1]]]
     else:
@@ -70,6 +75,7 @@ def refine(problem: Problem, panels: Panels, tolerance: float, floor: Array) -> 
     for _ in range(MOST_ROUNDS):
         total = np.maximum(_total(panels, problem.count), floor)
         wanted = panels.shift + panels.doubt > (total + np.log(tolerance * PANEL_SHARE))[panels.row]
+        allowance[panels.row[(panels.state == FINAL) & np.isposinf(panels.doubt)]] = 0
         wanted &= (panels.state != FINAL) & (allowance > 0)[panels.row]
         if not wanted.any():
             break

@@ -9,7 +9,6 @@ from symbayes.numeric.quadrature.problem import Array, Estimate, Points, Problem
 from symbayes.numeric.quadrature.scan import ROUGH
 
 DECADES = (2, 2, 4, 8, 16, 32, 32, 48, 64, 96, 128, 128)
-FARTHEST = 1e290
 HOPELESSLY_LOW = 1e5  # So far below the total, only a guess is made of the slope.
 LEVEL = 1e-11  # A slope this small is taken for 0: the integral grows like a logarithm.
 
@@ -26,15 +25,14 @@ class Ends(Table):
     def points(self) -> Points:
         return Points(self.row, self.frame, np.zeros_like(self.start), self.start)
 
-    def advanced(self, decades: float) -> "Ends":
+    def advanced(self, decades: float, farthest: float) -> "Ends":
         distance = np.abs(self.start)
-        outward = np.maximum(np.minimum(distance * 10.0**decades, FARTHEST), 2 * distance)
-        inward = np.minimum(np.maximum(distance / 10.0**decades, 1 / FARTHEST), distance / 2)
+        outward = np.maximum(np.minimum(distance * 10.0**decades, farthest), 2 * distance)
+        inward = np.minimum(np.maximum(distance / 10.0**decades, 1 / farthest), distance / 2)
         return replace(self, start=np.sign(self.start) * np.where(self.outward, outward, inward))
 
-    @property
-    def exhausted(self) -> Array:
-        return np.where(self.outward, np.abs(self.start) >= FARTHEST, np.abs(self.start) <= 1 / FARTHEST)
+    def exhausted(self, farthest: float) -> Array:
+        return np.where(self.outward, np.abs(self.start) >= farthest, np.abs(self.start) <= 1 / farthest)
 
 
 def follow(problem: Problem, ends: Ends, tolerance: float, floor: Array, total: Array) -> list[Panels]:
@@ -44,10 +42,10 @@ def follow(problem: Problem, ends: Ends, tolerance: float, floor: Array, total: 
     decay that is not positive as far as floats reach means divergence, however small the integrand there.
     """
     panels = []
-    earlier_decay = np.full(len(ends), np.nan)
+    earlier_decay, stalled = np.full(len(ends), np.nan), np.zeros(len(ends), bool)
     here = _sample(problem, ends, tolerance, floor, total, earlier_decay, earlier_decay)
     for step, decades in enumerate(DECADES):
-        ahead = ends.advanced(decades)
+        ahead = ends.advanced(decades, problem.farthest)
         reach = here.ceiling + np.log(np.abs(ends.start))
         there = _sample(problem, ahead, tolerance, floor, total, reach, earlier_decay)
         offsets = np.stack([ends.start, ahead.start])
@@ -62,19 +60,18 @@ def follow(problem: Problem, ends: Ends, tolerance: float, floor: Array, total: 
         decay, blur = ((part / np.abs(stride)).astype(float) for part in (change, here.slack + there.slack))
         falling, rising = decay > blur + LEVEL, decay < -blur
         level = (np.abs(decay) <= blur + LEVEL) & (blur < 1e-3)
-        size = there.rest + np.log(np.abs(ahead.start)) - np.log(decay)
+        distance = np.log(np.abs(ahead.start))
+        size = there.rest + distance - np.log(decay)
         drift = np.fmin(1, (np.abs(decay - earlier_decay) + blur) / decay + there.slack)
         doubt = size + np.log(np.where(here.sign == there.sign, drift, 1))
-        # Where the values cannot be trusted there is no telling, and an end that had become negligible stays so.
-        faded = ~(falling | rising | level) & ~(
-            np.fmax(reach, there.ceiling + np.log(np.abs(ahead.start))) > allowed
-        )
+        # Where the values cannot be trusted any more, the end is taken to go on as it did.
+        lost = ~(there.slack < 0.5) & ~(falling | rising)
+        faded = ~(falling | rising | level | stalled) & ~(np.fmax(reach, there.ceiling + distance) > allowed)
         infinite = np.isposinf(there.log)
-        vanished = (faded & ~(earlier_decay <= LEVEL) & ~infinite) | np.isneginf(there.ceiling)
+        vanished = (faded & ~infinite) | np.isneginf(there.ceiling)
         settled = vanished | (falling & (there.shift + doubt <= allowed))
-        overflowed = np.isnan(there.log) & (earlier_decay < -1e3)
-        last = ahead.exhausted | (step == len(DECADES) - 1) | np.isnan(there.log) | infinite
-        divergent = infinite | overflowed | ((rising | level) & (earlier_decay < 1e-3))
+        last = ahead.exhausted(problem.farthest) | (step == len(DECADES) - 1) | lost | infinite
+        divergent = infinite | (stalled & (rising | level | lost))
         size = np.select([vanished, falling, divergent], [-np.inf, size, np.inf], -np.inf)
         doubt = np.select([vanished, falling], [-np.inf, doubt], np.inf)
         state = np.full_like(ends.row, FINAL)
@@ -84,7 +81,7 @@ def follow(problem: Problem, ends: Ends, tolerance: float, floor: Array, total: 
         panels.append(beyond[done])
         if done.all():
             break
-        ends, here, earlier_decay = ahead[~done], there[~done], decay[~done]
+        ends, here, earlier_decay, stalled = (part[~done] for part in (ahead, there, decay, rising | level))
     return panels
 
 

@@ -20,7 +20,8 @@ from symbayes.numeric.quadrature.problem import LOWER, UPPER, Array, Estimate, P
 from symbayes.numeric.quadrature.reuse import Atlas
 from symbayes.numeric.rows import RowSum
 
-FINE, MEDIUM, COARSE = 8, 2, 1  # Points a decade: for a single integral, an outer one, and an inner one.
+# The detail and the reach of the search. An inner integral must reach past whatever the outer one asks of it.
+SINGLE, OUTER, INNER = (8, 1e290), (2, 1e60), (1, 1e140)
 BATCH = 256  # Integrals at once, which bounds the memory.
 _ROUNDED, _UNIT = sp.symbols("rounded unit", real=True, cls=sp.Dummy)
 
@@ -92,7 +93,8 @@ class Integral:
         with np.errstate(all="ignore"):
             origins, residuals = self._place_origins(columns, count)
             lower, upper = origins[LOWER], origins[UPPER]
-            rows = np.flatnonzero(lower <= upper if self.discrete else (lower < upper) | (lower > upper))
+            width = upper - lower + (residuals[UPPER] - residuals[LOWER])
+            rows = np.flatnonzero(width >= 0 if self.discrete else np.abs(width) > 0)
             size = np.where(np.isnan(origins[[LOWER, UPPER]]).any(axis=0), np.nan, -np.inf)
             result = Estimate(np.zeros(count), size.copy(), np.ones(count), size.copy())
             if self.kernel.atlases and (atlas := self.kernel.atlases.get(self.discrete)):
@@ -177,10 +179,11 @@ class Integral:
                 values = values.updated(chosen, found)
             return values
 
-        detail = COARSE if kernel.depth else MEDIUM if kernel.parts.inner else FINE
-        marks = kernel.landmarks.marks(columns, origins[LOWER], origins[UPPER], 4 * detail**2 + 4)
+        detail, farthest = INNER if kernel.depth else OUTER if kernel.parts.inner else SINGLE
+        marks = kernel.landmarks.marks(columns, origins[LOWER], origins[UPPER])
+        hints = kernel.landmarks.hints(columns, origins.shape[1], 4 * detail**2 + 4)
         marks = np.hstack([marks, marks - 1]) if self.discrete else marks
-        return Problem(integrand, origins, residuals, marks, self.discrete, detail)
+        return Problem(integrand, origins, residuals, marks, hints, self.discrete, detail, farthest)
 
 
 @lru_cache(maxsize=256)

@@ -86,22 +86,25 @@ class Landmarks:
         self._sharp, self._bends = sharp, zeros(bends)
         self._squares = zeros(usable(node.base for node in nodes if node.is_Pow))
 
-    def marks(self, columns: Sequence[Array], lower: Array, upper: Array, most_from_data: int) -> Array:
-        """A row of points for each integral."""
-        centres, jumps = (
-            self._values(places, columns, len(lower)) for places in (self._centres, self._jumps)
-        )
+    def marks(self, columns: Sequence[Array], lower: Array, upper: Array) -> Array:
+        """A row of points for each integral: bends, the centres of terms, and both sides of each jump."""
+        count = len(lower)
+        centres, jumps = (self._values(places, columns, count) for places in (self._centres, self._jumps))
         jumps = np.hstack(
             [jumps, *(self._crossings(gap, columns, centres, lower, upper) for gap in self._curves)]
         )
         for node, row in self._sums:
-            jumps = np.hstack([jumps, *row._by_row(row._sharp, node, columns, len(lower), MOST_ROW_BENDS)])
-            bends = row._by_row(row._bends, node, columns, len(lower), MOST_ROW_BENDS)
-            centres = np.hstack(
-                [centres, *bends, *row._by_row(row._squares, node, columns, len(lower), most_from_data)]
-            )
+            jumps = np.hstack([jumps, *row._by_row(row._sharp, node, columns, count, MOST_ROW_BENDS)])
+            centres = np.hstack([centres, *row._by_row(row._bends, node, columns, count, MOST_ROW_BENDS)])
         margin = 8 * np.spacing(np.abs(jumps))
         return np.hstack([centres, jumps - margin, jumps + margin])
+
+    def hints(self, columns: Sequence[Array], count: int, most: int) -> Array:
+        """Where single rows of data would put a peak."""
+        found = (
+            part for node, row in self._sums for part in row._by_row(row._squares, node, columns, count, most)
+        )
+        return np.hstack([np.empty((count, 0)), *found])
 
     def _values(self, places: list[sp.Expr], columns: Sequence[Array], count: int) -> Array:
         values = [compile_float(self._inputs, place)(*columns) + np.zeros(count) for place in places]

@@ -76,8 +76,14 @@ def _log_and_sign(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         )
     if expr.is_Add and expr.has(Exp, sp.exp):
         logs, signs = zip(*map(_log_and_sign, expr.args), strict=True)
+        size = LogSumExp(*logs)
         if set(signs) == {one}:
-            return LogSumExp(*logs), one
+            return size, one
+        terms = zip(logs, signs, strict=True)
+        share = sp.Add(
+            *(sp.sign(signed, evaluate=signed.is_Number) * Exp(log - size) for log, signed in terms)
+        )
+        return size + sp.log(sp.Abs(share, evaluate=False), evaluate=False), share
     if is_integral(expr):
         return sp.log(expr, evaluate=False), one if expr.is_extended_nonnegative else expr
     if expr.is_extended_nonnegative:

@@ -46,7 +46,7 @@ class Panels(Table):
         span = np.where(wide, np.abs(np.log(stop / start)), stop - start)
         heights = np.fmax(logs - shift, -np.inf) + np.where(wide, np.log(np.abs(ends)), 0)
         size = heights.max(axis=0) + np.log(span / np.fmax(1, np.abs(heights[0] - heights[1])))
-        size = np.where(np.isposinf(size), -np.inf, size)
+        size = np.where(np.isposinf(logs).all(axis=0), np.inf, np.where(size < np.inf, size, -np.inf))
         doubt = ceiling - shift + np.log(stop - start)
         return cls(
             row, frame, start, stop, shift, size, np.ones_like(size), doubt, np.full_like(row, GUESSED)

@@ -10,6 +10,11 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+def log_expm1(error: Array) -> Array:
+    """The log of the relative error that this error in a logarithm makes."""
+    return error + np.log(-np.expm1(-error))
+
+
 @dataclass(frozen=True)
 class Table:
     """Arrays of one length, indexed and joined together."""
@@ -70,7 +75,7 @@ class Estimate(Table):
         log = np.where(np.isfinite(error), log, np.nan)
         shift = np.where(np.isfinite(log), log, 0.0)
         rest = log - shift
-        return cls(shift, rest, sign, np.where(rest == 0, error + np.log(-np.expm1(-error)), rest))
+        return cls(shift, rest, sign, np.where(rest == 0, log_expm1(error), rest))
 
     @property
     def log(self) -> Array:
@@ -101,7 +106,7 @@ class Estimate(Table):
         doubt = np.logaddexp(self.doubt + np.logaddexp(rest, doubt), self.rest + doubt)
         sign = self.sign * (other.sign if power % 2 == 1 else 1)
         return Estimate(
-            shift, self.rest + rest + lost, sign, np.where(np.isposinf(rest), np.inf, doubt + lost)
+            shift, self.rest + rest + lost, sign, np.where(np.isposinf(rest), -np.inf, doubt + lost)
         )
 
     def misses(self, tolerance: float, floor: Array) -> Array:
@@ -122,15 +127,18 @@ class Problem:
 
     `origins[frame, row]` are the points where the integrand may jump or be singular: 0, the `LOWER` limit,
     the `UPPER` limit, and any others. `residuals` is what rounding them to floats left out. `marks[row]` are
-    further points worth a look (nan for none), and `detail` is how many points a decade to search at.
+    further points at which to break, and `hints[row]` ones merely worth a look (nan for none). `detail` is
+    how many points a decade to search at. An end is followed out to the distance `farthest`, or in to its reciprocal.
     """
 
     integrand: Integrand
     origins: Array
     residuals: Array
     marks: Array
+    hints: Array
     discrete: bool = False
     detail: int = 8
+    farthest: float = 1e290
 
     @property
     def count(self) -> int:

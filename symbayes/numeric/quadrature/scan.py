@@ -54,7 +54,28 @@ def survey(problem: Problem, floor: Array) -> Grid:
         problem, np.repeat(peaks.row, 1 + reach.shape[1]), np.hstack([centre, centre + reach])
     )
     top = np.maximum(_highest(problem, grid), row_maximum(peaks.row, peaks.log[:, 1], problem.count))
+    grid = grid[~_explained(problem, grid, peaks)]
     return grid.joined(_measure(problem, row, x, np.maximum(floor, top - NEGLIGIBLE))).ordered()
+
+
+def _explained(problem: Problem, grid: Grid, peaks: "Peaks") -> Array:
+    """The points that lie on the bell of the peak beside them, and would only cut its panels up."""
+    explained = np.zeros(len(grid), bool)
+    rank = np.arange(len(peaks)) - np.searchsorted(peaks.row, peaks.row)
+    for layer in (peaks[rank == k] for k in range(min(4, rank.max() + 1) * (not problem.discrete))):
+        near = np.flatnonzero(np.isin(grid.row, layer.row))
+        peak = layer[np.searchsorted(layer.row, grid.row[near])]
+        away = grid.x[near] - peak.x[:, 1]
+        drop = (away / np.where(away < 0, peak.width(0)[:, 0], peak.width(2)[:, 0])) ** 2 / 2
+        fits = np.abs(peak.log[:, 1] - grid.log[near] - drop) < 0.5 + drop / 2
+        explained[near] |= fits & (drop < PEAK_LADDER[1] ** 2 / 2)
+    # Beside an origin the points are spaced for its powers, and stay.
+    chosen = np.flatnonzero(explained)
+    gap = np.fmin.reduce(np.abs(grid.x[chosen] - problem.origins[:, grid.row[chosen]]))
+    marked = np.any(grid.x[chosen, None] == problem.marks[grid.row[chosen]], axis=1)
+    reach = row_maximum(peaks.row, np.maximum(peaks.width(0), peaks.width(2))[:, 0], problem.count)
+    explained[chosen] = ~marked & (gap > reach[grid.row[chosen]])
+    return explained
 
 
 def scan(problem: Problem, floor: Array) -> Grid:
@@ -69,9 +90,7 @@ def scan(problem: Problem, floor: Array) -> Grid:
         unit, distances = np.ones_like(unit), np.append(distances[distances >= 1], [0, 2])
     ladders = origins[..., None] + unit[..., None] * np.concatenate([-distances, distances])
     even = lower[:, None] + (upper - lower)[:, None] * np.linspace(0, 1, 4 * problem.detail + 1)[1:-1]
-    candidates = np.hstack([*ladders, even, problem.marks])
-    if problem.discrete:  # In pairs, so that a summand which vanishes at every other integer is seen.
-        candidates = np.hstack([candidates, candidates + 1])
+    candidates = np.hstack([*ladders, even, problem.marks, problem.hints])
     row, x = _admissible(problem, np.repeat(np.arange(problem.count), candidates.shape[1]), candidates)
     points = _blank(row, x, np.full_like(row, NOT_AN_ORIGIN))
     return _fill(problem, points.joined(_origins(problem)).ordered(), floor)
@@ -93,7 +112,9 @@ def _origins(problem: Problem) -> Grid:
 
 def _admissible(problem: Problem, row: Array, x: Array) -> tuple[Array, Array]:
     """The points that lie in the range, and that floats can tell from every origin."""
-    x = np.round(x.ravel()) if problem.discrete else x.ravel()
+    x = x.ravel()
+    if problem.discrete:  # In pairs, so that a summand which vanishes at every other integer is seen.
+        row, x = np.tile(row, 2), np.round(np.append(x, x + 1))
     inside = np.isfinite(x) & (x >= problem.origins[LOWER, row]) & (x <= problem.origins[UPPER, row])
     row, x = row[inside], x[inside]
     if problem.discrete:
@@ -117,12 +138,23 @@ def _fill(problem: Problem, grid: Grid, floor: Array) -> Grid:
         grid.log[inner], grid.ceiling[inner] = values.log, values.ceiling
         level = np.maximum(floor, _highest(problem, grid) - NEGLIGIBLE)[grid.row]
         notable = (grid.ceiling > level) | np.isneginf(level)
-        chosen = (notable[inner - 1] | notable[inner] | notable[inner + 1]) & untried
+        chosen = (
+            notable[inner - 1] | notable[inner] | notable[inner + 1] | _unexcused(grid)[inner]
+        ) & untried
         chosen &= values.misses(ROUGH, level[inner])
         if not chosen.any():
             return grid
         values = problem.improve(points, values, ROUGH, np.where(chosen, level[inner], np.inf))
         untried &= ~chosen
+
+
+def _unexcused(grid: Grid) -> Array:
+    """The unknown values, but for those that run from a finite one out to an origin."""
+    unknown = np.isnan(grid.log) & (grid.frame == NOT_AN_ORIGIN)
+    index = np.arange(len(grid))
+    before = grid.log[np.maximum.accumulate(np.where(unknown, 0, index))]
+    after = grid.log[np.minimum.accumulate(np.where(unknown, index[-1], index)[::-1])[::-1]]
+    return unknown & ~((np.isfinite(before) & np.isnan(after)) | (np.isnan(before) & np.isfinite(after)))
 
 
 def _measure(problem: Problem, row: Array, x: Array, floor: Array) -> Grid:
