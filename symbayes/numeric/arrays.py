@@ -94,8 +94,8 @@ def _settle_extremes(operation: Operation, value: Any, error: Any, args: list[Va
         for moved in (x - step, x + step) if step.any() else ():
             again = _plain_value(operation, [*operands[:k], moved, *operands[k + 1 :]])
             certain = certain & ((again == found) | (np.isnan(again) & np.isnan(found)))
-    if operation.ranges or operation.name in ("add", "subtract", "log_gamma", "polygamma"):
-        poles = operation.name in ("log_gamma", "polygamma") and operands[-1] <= 0
+    if operation.ranges or operation.poles or operation.infix:
+        poles = operation.poles and operands[-1] <= 0
         certain = certain & (poles | ~(np.isinf(found) & _all(np.isfinite(x) & (x != 0) for x in operands)))
     error = error.copy()
     error[unclear] = np.where(certain, 4 * UNIT * np.abs(np.nan_to_num(found, posinf=0, neginf=0)), np.inf)

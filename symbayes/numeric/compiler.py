@@ -24,7 +24,7 @@ from symbayes.numeric.generation import generate
 from symbayes.numeric.graph import Call, Constant, Entry, Node, Reduce
 from symbayes.numeric.lowering import Lowering, Table
 from symbayes.numeric.precise import Precise
-from symbayes.numeric.tables import DataTable
+from symbayes.numeric.tables import DataTable, real_array
 
 TOLERANCE = 1e-12
 MOST_DIGITS = 2000
@@ -38,15 +38,7 @@ Tables = tuple[tuple[sp.Basic, Table], ...]
 
 
 def _as_array(value: Any) -> Any:
-    if isinstance(value, DataTable):
-        return value
-    array = np.asarray(value)
-    try:
-        if array.dtype.kind in "biufO":
-            return array.astype(float, copy=False)[()]
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise DataError(f"Expected real numbers, but got {value!r:.80}.")
+    return value if isinstance(value, DataTable) else real_array(value).astype(float, copy=False)[()]
 
 
 def _as_exact(value: Any) -> Any:
@@ -160,11 +152,11 @@ class Program:
         points = self.points(values)
         results, errors = np.empty((2, points.size))
         with np.errstate(all="ignore"):
-            for place, results[place], errors[place] in self.quick(points):
-                pass
-            doubtful = np.flatnonzero(~np.isfinite(errors))
-            for place, results[place], errors[place] in self.careful(points, doubtful, pairs=False):
-                pass
+            for place, value, error in self.quick(points):
+                results[place], errors[place] = value, error
+            if not (certain := np.isfinite(errors)).all():
+                for place, value, error in self.careful(points, np.flatnonzero(~certain), pairs=False):
+                    results[place], errors[place] = value, error
         return results.reshape(points.shape)[()], errors.reshape(points.shape)[()]
 
     def unguarded(self, *values: Any) -> Any:

@@ -62,6 +62,10 @@ def veto(term: Any, total: Any) -> Any:
     return total if _all_above(term, -np.inf) else np.where(term > -np.inf, total, term)
 
 
+def require(term: Any, value: Any) -> Any:
+    return value if _all_above(term, -np.inf) else np.where(term > -np.inf, value, np.nan)
+
+
 def unless_vetoed(term: Any, value: Any) -> Any:
     return value if _all_above(term, -np.inf) else np.where(term > -np.inf, value, 0.0)
 

@@ -16,6 +16,8 @@ from symbayes.algebra import special
 from symbayes.algebra.precision import to_float, to_mpf
 from symbayes.algebra.special import Exp, LogGamma
 from symbayes.algebra.special_base import Special
+from symbayes.algebra.statistics import Mean, Spread
+from symbayes.algebra.substitution import make_sum
 from symbayes.errors import NoClosedFormError
 from symbayes.numeric.operations import OPERATIONS, Operation, rough
 
@@ -28,6 +30,20 @@ class GammaSign(sp.Function):
     """The sign of Gamma(a), taken as 1 at the poles."""
 
 
+class Required(sp.Function):
+    """`Required(indicators, value)`: the value, or nan where that sum of log indicators is not 0."""
+
+
+def _mean(value: sp.Expr, weight: sp.Expr, *limits: sp.Tuple) -> sp.Expr:
+    total = make_sum(weight, *limits)
+    return make_sum(weight * value, *limits) / (total + sp.KroneckerDelta(total, 0))
+
+
+def _spread(*args: sp.Expr) -> sp.Expr:
+    value, weight, *limits = args
+    return make_sum(weight * (value - Mean(*args)) ** 2, *limits)
+
+
 _NAMES = MappingProxyType(
     {
         **{kind: kind.__name__ for kind in (sp.sin, sp.cos, sp.tan, sp.asin, sp.acos, sp.atan, sp.sinh)},
@@ -36,6 +52,7 @@ _NAMES = MappingProxyType(
         sp.Abs: "absolute",
         sp.loggamma: "log_gamma",
         GammaSign: "gamma_sign",
+        Required: "require",
         special.LogIndicator: "log_step",
     }
 )
@@ -52,6 +69,8 @@ def _log_gamma(a: sp.Expr) -> sp.Expr:
 _REWRITES: MappingProxyType[type, Callable[..., Any]] = MappingProxyType(
     {
         special.LogBeta: lambda a, b: _log_gamma(a) + _log_gamma(b) - _log_gamma(a + b),
+        Mean: _mean,
+        Spread: _spread,
         sp.factorial: lambda n: sp.gamma(n + 1, evaluate=False),
         sp.ceiling: lambda x: -sp.floor(-x, evaluate=False),
         sp.frac: lambda x: x - sp.floor(x),
@@ -156,6 +175,19 @@ def _of_evalf(function: Any, shape: tuple[int | None, ...]) -> Operation:
         return to_mpf(ctx, value)
 
     return rough(function.__name__, form, sum(size if size is not None else 1 for size in shape), gain=1e6)
+
+
+def sign_of_opaque(node: Any) -> Operation:
+    """The sign bit of a value survives its overflow and its underflow."""
+    plain = of_opaque(node, log=False)
+
+    def array(*arrays: Any) -> tuple[Any, Any]:
+        return np.copysign(1.0, plain.array(*arrays)[0]), np.float64(0)
+
+    def precise(ctx: Any, *values: Any) -> Any:
+        return ctx.mpf(-1 if plain.precise(ctx, *values) < 0 else 1)
+
+    return replace(plain, array=array, precise=precise, spreads=(lambda *_: 0.0,) * len(plain.spreads))
 
 
 def of_opaque(node: Any, log: bool) -> Operation:

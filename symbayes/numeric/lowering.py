@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import sympy as sp
+from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symbayes.algebra import special
 from symbayes.algebra.special_base import LogOf, Special
@@ -200,7 +201,9 @@ class Lowering:
                 return Scaled(None, self.call("log", self(expr)) if expr != 1 else None)
             return Scaled(self(expr), None)
         if isinstance(expr, Opaque):
-            return Scaled(None, self._opaque(expr, log=True))
+            signed = not expr.is_extended_nonnegative  # type: ignore[attr-defined]
+            sign = self.call(foreign.sign_of_opaque(expr), *map(self, expr.inputs)) if signed else None
+            return Scaled(sign, self._opaque(expr, log=True))
         if expr.is_Add:
             return self._scaled_sum(expr)
         if expr.is_Mul:
@@ -274,15 +277,15 @@ class Lowering:
         return self._reduced(name, neutral, expr.limits, lambda: self(expr.value))
 
     @_lower.register(sp.Indexed)
-    def _indexed(self, expr: sp.Indexed) -> Node:
-        if expr.base not in self._tables:
+    @_lower.register(MatrixElement)
+    def _entry(self, expr: sp.Expr) -> Node:
+        base, *indices = expr.args
+        if base not in self._tables:
             raise ModelError(
-                f"The formula depends on {expr}, which has no value. Add {expr.base} to the arguments."
+                f"The formula depends on {expr}, which has no value. Add {base} to the arguments."
             )
-        slot, origins = self._tables[expr.base]
-        return self.graph.entry(
-            slot, *(self(i - origin) for i, origin in zip(expr.indices, origins, strict=True))
-        )
+        slot, origins = self._tables[base]
+        return self.graph.entry(slot, *(self(i - origin) for i, origin in zip(indices, origins, strict=True)))
 
     @_lower.register(special.LogSumExp)
     @_lower.register(sp.Max)

@@ -13,9 +13,9 @@ from symbayes.algebra.precision import context, to_float, to_mpf
 class Opaque:
     """A mixin for SymPy nodes; list it before the SymPy base class.
 
-    A node gives `evaluate_floats`, and `evaluate_precise` if it can do better than that. A positive
-    node that may overflow also defines `log_floats` and, if it likes, `log_precise`, with the same
-    signatures. The compiler then uses those for its log and for products.
+    A node gives `evaluate_floats`, and `evaluate_precise` if it can do better than that. A node
+    that may overflow also defines `log_floats` and, if it likes, `log_precise`, for the log of its
+    absolute value. The compiler uses those in logs and products, with the sign bit of `evaluate_floats`.
 
     The arrays are float64 and share one shape, which may be (). The compiler takes the precise
     forms as right to the context's precision, unless `precise_bits` says otherwise.

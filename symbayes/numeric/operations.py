@@ -40,6 +40,7 @@ class Operation:
     bilinear: bool = False  # the operands' errors also multiply
     ranges: bool = False  # it may overflow or underflow
     chooses: bool = False  # its value is one of its operands
+    poles: bool = False  # an infinite value at an operand that is not positive is no overflow
     slow: bool = False  # costly in multiprecision
     infix: str | None = None
     opaque: Any = None  # the node that computes it, if any
@@ -252,24 +253,27 @@ _TABLE = (
               (lambda m, e, v, x: m.ratio(e, 1 - abs(x)),), 8),
     Operation("log_phi", from_scipy("log_ndtr"), special_forms.log_phi,
               (lambda m, e, v, x: (abs(x) + 1 + e) * m.minimum(e, 2 * abs(v) * m.grow(e * (abs(x) + 1))),),
-              16, lambda m, v, x: 6 * m.minimum(abs(v), 1.0) * m.minimum(x * x, 1600.0), ranges=True, slow=True),
+              16, lambda m, v, x: 6 * m.minimum(abs(v), 1.0) * m.minimum(x * x, 1600.0),
+              ranges=True, slow=True),
     Operation("log_add_exp", np.logaddexp, special_forms.log_sum_exp,
               (lambda m, e, v, x, y: _share(m, e, v, x), lambda m, e, v, x, y: _share(m, e, v, y)),
               1, lambda m, v, x, y: m.softened(x, y)),
     Operation("log_sub_exp", float_forms.log_sub_exp, _precise_log_sub_exp,
-              (lambda m, e, v, x, y: m.grow(_share(m, e, v, x)), lambda m, e, v, x, y: m.grow(_share(m, e, v, y))),
+              (lambda m, e, v, x, y: m.grow(_share(m, e, v, x)),
+               lambda m, e, v, x, y: m.grow(_share(m, e, v, y))),
               8, lambda m, v, x, y: 6 * abs(x) + 4 * m.softened(x, y)),
     Operation("gamma", from_scipy("gamma"), _precise_gamma,
               (lambda m, e, v, x: abs(v) * m.grow(_loggamma_spread(m, e, m.log_gamma(x), x)),),
               16, scalar=math.gamma, ranges=True),
     Operation("log_gamma", from_scipy("gammaln"), special_forms.log_gamma, (_loggamma_spread,),
-              4, lambda m, v, x: 24, scalar=math.lgamma, doubled=doubled.log_gamma,
+              4, lambda m, v, x: 24, poles=True, scalar=math.lgamma, doubled=doubled.log_gamma,
               doubled_error=lambda v, x: doubled.log_gamma_error(v, x[0])),
     Operation("gamma_sign", float_forms.gamma_sign, spreads=(_near_poles,),
               **_anywhere(lambda x: -1 if x < 0 and x % 2 > 1 else 1)),
     Operation("polygamma", float_forms.polygamma, special_forms.polygamma,
               (_ignored, lambda m, e, v, k, x: (k + 2) * (abs(v) + m.is_zero(k)) * m.ratio(e, m.pole_gap(x))),
-              4, lambda m, v, k, x: 4 * m.is_zero(k) + 12 * k * abs(v) + 1e9 * m.positive(-x)),
+              4, lambda m, v, k, x: 4 * m.is_zero(k) + 12 * k * abs(v) + 1e9 * m.positive(-x),
+              poles=True),
     _gamma_tail("log_gamma_cdf"),
     _gamma_tail("log_gamma_sf"),
     _beta_tail("log_beta_cdf"),
@@ -282,7 +286,8 @@ _TABLE = (
     _step("is_zero", lambda x: (x == 0) * 1.0, lambda x: int(x == 0)),
     _step("sign", np.sign, lambda x: (x > 0) - (x < 0) if x == x else x),
     _step("log_step", float_forms.log_step, _log_step, _ignored),
-    Operation("floor", np.floor, _real("floor"), (_near_integers,), scalar=lambda x: x // 1, rational=math.floor),
+    Operation("floor", np.floor, _real("floor"), (_near_integers,),
+              scalar=lambda x: x // 1, rational=math.floor),
     Operation("minimum", np.minimum, spreads=(_same, _same), chooses=True,
               **_anywhere(lambda x, y: x if x < y or x != x else y)),
     Operation("maximum", np.maximum, spreads=(_same, _same), chooses=True,
@@ -297,6 +302,12 @@ _TABLE = (
               spreads=(_same, lambda m, e, v, term, total: m.unless_vetoed(term, e)),
               doubled=lambda term, total: (float_forms.veto(term[0], total[0]),
                                            float_forms.unless_vetoed(term[0], total[1]))),
+    # A value, or nan if the log of an indicator shows that a parameter is outside its domain.
+    Operation("require", float_forms.require, chooses=True,
+              **_anywhere(lambda term, value: value if term > -math.inf else math.nan),
+              spreads=(_same, lambda m, e, v, term, value: m.unless_vetoed(term, e)),
+              doubled=lambda term, value: (float_forms.require(term[0], value[0]),
+                                           float_forms.unless_vetoed(term[0], value[1]))),
     # A number to take out of exponents. Any would do, so it has no error.
     Operation("shift", lambda x: np.where(np.isfinite(x), x, 0.0), spreads=(_ignored,),
               **_anywhere(lambda x: x if abs(x) < math.inf else 0)),

@@ -8,8 +8,10 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from fractions import Fraction
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
+
+import sympy as sp
 
 from symbayes.algebra.precision import context, to_mpf
 from symbayes.errors import LimitError
@@ -27,6 +29,12 @@ Value = tuple[Any, Any]  # a fraction or a multiprecision number, and its error 
 def _exact(number: Any) -> Any:
     """A Python number as a fraction, if it is finite."""
     return Fraction(number) if isinstance(number, int | float) and abs(number) < math.inf else number
+
+
+@lru_cache(maxsize=4096)
+def _fraction(number: sp.Number) -> Fraction:
+    ratio = sp.Rational(number)
+    return Fraction(ratio.p, ratio.q)
 
 
 class _Scope:
@@ -56,8 +64,8 @@ class _Scope:
         if isinstance(node, Variable):
             return _exact(self._variables[node.slot]), None
         if isinstance(node, Constant):
-            if node.number.is_Rational:
-                return Fraction(node.number.p, node.number.q), None
+            if node.number.is_Rational or (node.number.is_Float and abs(node.number._mpf_[2]) < 1200):
+                return _fraction(node.number), None
             value = to_mpf(self.ctx, node.number)
             return value, None if node.number.is_Number else abs(value) * self.ctx.eps
         if isinstance(node, Entry):
@@ -75,12 +83,12 @@ class _Scope:
 
     def _call(self, node: Call) -> Value:
         """Only the branch that is chosen is evaluated."""
-        if node.operation.name in ("select", "veto"):
+        if node.operation.name in ("select", "veto", "require"):
             test, error = self(node.operands[0])
             if not error and node.operation.name == "select":
                 return self(node.operands[1 if test else 2])
             if not error and test == -math.inf:
-                return test, None
+                return self._apply(node.operation, [(test, None), (0, None)])
         return self._apply(node.operation, [self(operand) for operand in node.operands])
 
     def inexact(self, value: Any, error: Any) -> Value:
