@@ -170,6 +170,11 @@ class _DensityFunction:
         return filled if filled.ndim else filled.item()
 
 
+def guarded_log_density(law: Law) -> sp.Expr:
+    """The log density, which is -oo off the support and nan for a parameter outside its domain."""
+    return _Guards(law).log_density
+
+
 def log_density_function(law: Law, args: Any, digits: int | None = None) -> Callable[..., Any]:
     """The log density as a function of `args`: -inf off the support, and an error for a bad parameter."""
     return _DensityFunction(law, args, digits, log=True)
@@ -293,4 +298,4 @@ def source(args: Any, expr: Any) -> str:
     <BLANKLINE>
     """
     law = _law_of(expr)
-    return formula_source(args, expr if law is None else _Guards(law).log_density)
+    return formula_source(args, expr if law is None else guarded_log_density(law))
