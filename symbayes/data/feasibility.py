@@ -69,6 +69,8 @@ def _require_consistent(ledger: Ledger, summand: sp.Expr, total: Totals) -> None
     stated = ledger.held.get(Statistic("sum", summand))
     if stated and differ(stated, total):
         raise _impossible(f"its sum of {summand} disagrees with its other fields")
+    if isinstance(summand, sp.log) and count.values != (0,):
+        _require_geometric_mean_below_mean(ledger, summand.args[0], total)
     base, power = summand.as_base_exp()
     if power.is_even and is_below(total, _ZERO):
         raise _impossible(f"its sum of {summand} is negative")
@@ -82,6 +84,16 @@ def _require_consistent(ledger: Ledger, summand: sp.Expr, total: Totals) -> None
     spread = guessed.find(Statistic("spread", root))
     if spread and len(spread.values) == 3 and Statistic("spread", root) not in guessed.held:
         _require_known_spread(spread, root)
+
+
+def _require_geometric_mean_below_mean(ledger: Ledger, value: sp.Expr, logs: Totals) -> None:
+    plain = ledger.find(Statistic("sum", value))
+    if plain is None or not all(map(is_rational, (*plain.values, *ledger.held[COUNT].values))):
+        return
+    count, total = (sp.Rational(totals.values[0]) for totals in (ledger.held[COUNT], plain))
+    slack = count / 2**40 if plain.rounded or logs.rounded else 0
+    if total <= 0 or is_below(Totals((count * sp.log(total / count) + slack,)), logs):
+        raise _impossible(f"its sum of log({value}) is above n times the log of its mean")
 
 
 def _require_known_spread(spread: Totals, root: sp.Expr) -> None:

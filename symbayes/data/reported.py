@@ -86,5 +86,7 @@ def _summand(key: Any) -> sp.Expr:
             raise DataError(f"Write the key {key!r:.60} of sums as a SymPy expression, such as x**2.")
         return sp.Symbol(key)
     expr = as_scalar(key)
+    if expr.is_number:
+        raise DataError(f"The keys of sums are expressions in the data, such as x**2, but one is {expr}.")
     expr = expr.xreplace({entry: sp.Symbol(entry.name.partition("[")[0]) for entry in expr.atoms(sp.Indexed)})
     return expr.xreplace({symbol: sp.Symbol(symbol.name) for symbol in expr.free_symbols})

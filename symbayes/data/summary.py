@@ -60,8 +60,10 @@ class Summary:
         """Any statistic that follows from those held. `variable` is the column of the unnamed fields."""
         totals = self._ledger.named(sp.Symbol(variable)).find(statistic)
         if totals is None:
+            own = self._ledger.variable
+            mismatch = "" if own in (UNNAMED, sp.Symbol(variable)) else f", a summary of {own}"
             raise DataError(
-                f"The answer needs {statistic}, which does not follow from {self!r}. "
+                f"The answer needs {statistic}, which does not follow from {self!r}{mismatch}. "
                 f"Add {_field_for(statistic, variable)} to the summary, or observe the rows themselves."
             )
         return totals.result(statistic.kind)

@@ -12,7 +12,7 @@ from symbayes.data.block import Block, value_at
 from symbayes.data.columns import read_column
 from symbayes.data.sums import SHORT, exact_sum
 from symbayes.data.table import WEIGHTS
-from symbayes.numeric.rows import Rows
+from symbayes.numeric.rows import Rows, starts_of_runs
 
 Tally = dict[tuple[Any, ...], Any]
 """The total weight of each distinct row."""
@@ -34,8 +34,7 @@ def tally_block(block: Block, names: tuple[str, ...]) -> Tally | None:
         return tally if len(tally) <= MAX_DISTINCT or block.is_symbolic(block.columns) else None
     order = np.lexsort(columns) if len(columns) > 1 or weights is not None else None
     columns = [np.sort(column) if order is None else column[order] for column in columns]
-    changes = np.logical_or.reduce([column[1:] != column[:-1] for column in columns])
-    starts = np.flatnonzero(np.concatenate([[True], changes]))
+    starts = np.flatnonzero(starts_of_runs(columns))
     if len(starts) > MAX_DISTINCT:
         return None
     if weights is None:

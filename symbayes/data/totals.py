@@ -31,15 +31,15 @@ class Totals(NamedTuple):
         if len(self.values) == 1:
             return self.values[0]
         mass, total, *squares = self.values
-        mean = total * (1 / mass if isinstance(mass, sp.Basic) else 1 / Fraction(mass)) if mass != 0 else 0
+        share = 0 if mass == 0 else 1 / (mass if isinstance(mass, sp.Basic) else Fraction(mass))
         if kind == "mean":
-            return mean
-        spread = squares[0] - total * mean
+            return total * share
+        spread = squares[0] - total**2 * share
         # Rounding can leave the spread of equal values a hair below 0.
         return 0 if self.rounded and is_rational(spread) and spread < 0 <= mass else spread
 
     def result(self, kind: str) -> sp.Expr:
-        tidy = tuple(merge_logs(v) if kind != "spread" and isinstance(v, sp.Add) else v for v in self.values)
+        tidy = tuple(merge_logs(v) if isinstance(v, sp.Add) else v for v in self.values)
         value = Totals(tidy, self.rounded).unrounded(kind)
         if is_rational(value):
             value = sp.Rational(value.numerator, value.denominator)

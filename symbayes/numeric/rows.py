@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
@@ -124,23 +125,40 @@ class RowSum(Opaque, sp.Expr):
         return RowSum(self.summand.diff(symbol), *self.args[1:])
 
     def _eval_is_extended_real(self) -> bool | None:
-        return self.summand.is_extended_real or None
+        return self.summand.is_extended_real or self._eval_is_finite()
+
+    def _eval_is_finite(self) -> bool | None:
+        return (self.is_number and bool(np.isfinite(self.evaluate_floats()[0]))) or None
 
     def _eval_is_extended_nonnegative(self) -> bool | None:
         return self.summand.is_extended_nonnegative or None
 
     def evaluate_floats(self, *arrays: np.ndarray) -> tuple[Any, Any]:
-        function, rows = compile_bounded((*self.bound_symbols, *self.inputs), self.summand), self.rows
         shape = np.broadcast_shapes(*map(np.shape, arrays))
-        points = [np.broadcast_to(array, shape).reshape(-1, 1) for array in arrays]
-        totals, errors = np.empty((2, int(np.prod(shape))))
-        step = max(1, _TILE // rows.size)
-        for first in range(0, len(totals), step):
-            at = [point[first : first + step] if step > 1 else point[first, 0] for point in points]
+        points, count = [np.broadcast_to(array, shape).ravel() for array in arrays], math.prod(shape)
+        if count * self.rows.size <= _TILE or count == 1:
+            totals, errors = self._at_points(points, count)
+            return totals.reshape(shape), errors.reshape(shape)
+        # A quadrature grid repeats a point for every value of a variable that this sum does not hold.
+        order = np.lexsort(points)
+        fresh = starts_of_runs([point[order] for point in points])
+        distinct = self._at_points([point[order[fresh]] for point in points], int(fresh.sum()))
+        results = np.empty((2, count))
+        results[:, order] = distinct[:, fresh.cumsum() - 1]
+        return results[0].reshape(shape), results[1].reshape(shape)
+
+    def _at_points(self, points: list[np.ndarray], count: int) -> np.ndarray:
+        """A row of sums and a row of error bounds."""
+        function, rows = compile_bounded((*self.bound_symbols, *self.inputs), self.summand), self.rows
+        results, step = np.empty((2, count)), max(1, _TILE // rows.size)
+        for first in range(0, count, step):
+            at = [
+                point[first] if 1 in (step, count) else point[first : first + step, None] for point in points
+            ]
             with np.errstate(all="ignore"):
                 parts = np.stack([self._tile(function, part, at) for part in _tiles(rows.size)], axis=-1)
-                totals[first : first + step], errors[first : first + step] = parts.sum(axis=-1)
-        return totals.reshape(shape), errors.reshape(shape)
+                results[:, first : first + step] = parts.sum(axis=-1).reshape(2, -1)
+        return results
 
     def _tile(self, function: Callable[..., Any], part: slice, at: list[Any]) -> np.ndarray:
         terms, bounds = function(*(column[part] for column in self.rows.floats), *at)
@@ -165,6 +183,11 @@ class RowSum(Opaque, sp.Expr):
         summand = printer.parenthesize(self.summand, PRECEDENCE["Mul"], strict=True)
         text = rf"\sum_{{i=1}}^{{{self.rows.size}}} {weight}{summand}"
         return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
+
+
+def starts_of_runs(columns: list[np.ndarray]) -> np.ndarray:
+    """For rows in sorted order, whether each differs from the one before."""
+    return np.concatenate([[True], np.logical_or.reduce([column[1:] != column[:-1] for column in columns])])
 
 
 def _tiles(size: int) -> Iterator[slice]:

@@ -31,7 +31,7 @@ def test_equality_is_by_content_and_survives_pickling():
 def test_weighted_sums_broadcast_over_their_inputs(size):
     values, weights = np.linspace(-1, 2, size), np.arange(size) % 3
     total = RowSum(sp.log(s**2 + (x - m) ** 2), Rows({"x": values}, weights))
-    centres, scales = np.array([[0.0], [0.5], [4.0]]), np.array([1.0, 2.0])
+    centres, scales = np.array([[4.0], [0.5], [4.0]]), np.array([1.0, 2.0])
     expected = np.log(scales[:, None] ** 2 + (values - centres[..., None]) ** 2) @ weights
     assert compile_expression((m, s), total)(centres, scales) == pytest.approx(expected, rel=1e-13)
 
@@ -41,6 +41,11 @@ def test_derivatives_and_high_precision():
     with mpmath.workdps(40):
         gaps = [mpmath.mpf(1) / 3 - value for value in VALUES.tolist()]
         assert abs(slope - sp.Float(mpmath.fsum(2 * gap / (4 + gap**2) for gap in gaps), 40)) < 1e-26
+
+
+def test_a_sum_with_no_symbols_left_has_a_sign():
+    assert RowSum(sp.log(x), Rows({"x": [0.5, 3.0]})).is_positive
+    assert RowSum(sp.log(x), Rows({"x": [0.5, 1.5]})).is_negative
 
 
 def test_printing_is_short():

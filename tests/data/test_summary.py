@@ -95,6 +95,8 @@ def test_the_repr_shows_what_is_held_and_nothing_can_be_changed():
         {"n": 4, "sums": {x**2: -1}},
         {"n": 4, "sums": {"x^2": 1}},
         {"n": 4, "sum": 4e9, "sums": {x**2: 4e18 + 1024}},
+        {"n": 4, "sums": {1: 5}},
+        {"n": 4, "sums": {x: 3, sp.log(x): 10}},
         {"n": 4, "min": 3, "max": 2},
         {"n": 4, "mean": 5, "max": 4.5},
         {"n": 4, "mean": 1, "sample_sd": 9, "min": 0, "max": 2},
@@ -104,6 +106,12 @@ def test_the_repr_shows_what_is_held_and_nothing_can_be_changed():
 def test_impossible_summaries_are_refused(fields):
     with pytest.raises(DataError):
         Summary(**fields)
+
+
+@pytest.mark.parametrize("value", [0.1, 1 / np.e, 1.0, 1.0000001, 7e9])
+def test_equal_values_are_possible_despite_rounding(value):
+    logs = Summary(n=3, sums={x: 3 * value, sp.log(x): 3 * np.log(value)})
+    assert float(logs.value(SUM, "x")) == 3 * value
 
 
 def test_rounding_does_not_make_a_summary_impossible():
