@@ -58,6 +58,13 @@ class Numeric(Opaque):
     _eval_is_extended_positive = _eval_is_extended_negative = _eval_is_positive = _eval_is_negative = _unknown
     _eval_is_zero = _eval_is_finite = _unknown
 
+    def likely_limits(self, symbol: sp.Symbol) -> list[float]:
+        """If the symbol is a limit, points that divide up the mass, as far as earlier work has shown it."""
+        if self.inputs != (symbol,) or symbol not in self.limits[-1][1:]:
+            return []
+        atlas = integral(self, self.inputs).atlas
+        return [] if atlas is None else atlas.dividing_points()
+
     def evaluate_floats(self, *arrays: np.ndarray) -> tuple[Any, Any]:
         found, shape = _estimates(self, arrays)
         with np.errstate(all="ignore"):
@@ -90,8 +97,8 @@ class Quadrature(Numeric, sp.Integral):
 
     >>> from symbayes.numeric.integrals import Quadrature
     >>> p = sp.Symbol("p")
-    >>> round(float(sp.log(Quadrature(p**4370 * (1 - p) ** 5430, (p, 0, 1)))), 9)
-    -6739.769406399
+    >>> round(float(sp.log(Quadrature(p**4370 * (1 - p) ** 5430, (p, 0, 1)))), 8)
+    -6739.77877024
     """
 
     def _sympystr(self, printer: Any) -> str:

@@ -57,7 +57,7 @@ def maximize_scalar(
                 limit, inward = (LOWER, slice(None)) if at_lower else (UPPER, slice(None, None, -1))
                 location = float(problem.origins[limit, 0])
                 value = float(height(location)) if np.isfinite(location) else np.nan
-                flat = flat and logs[first] == logs[last] and _is_level(expr, real, x[inward][last - first])
+                flat = flat and logs[first] == logs[last] and _is_level(expr, real, x[first] + 0.4 * span)
                 maxima.append(
                     Maximum(location, value if value > logs[best] - 1 else _limit(logs[inward]), flat)
                 )
@@ -66,7 +66,7 @@ def maximize_scalar(
                 value = float(height(location))
                 if not value >= logs[best] - blur[best]:  # At a jump the derivative says nothing.
                     location, value = _jump_near(problem, x[best]), float(logs[best])
-                maxima.append(Maximum(location, value, flat and _is_level(expr, real, x[first])))
+                maxima.append(Maximum(location, value, flat and _is_level(expr, real, x[first] + 0.4 * span)))
     return sorted(maxima, key=lambda maximum: -maximum.value)
 
 

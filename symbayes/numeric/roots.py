@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -23,15 +23,18 @@ TIE = 1e-13  # At an integer, a value this close to 0 is taken for 0.
 STRIDES = (0, 1, 3, 7, 15, 31, 63, 127, 255, 308)  # Decades.
 
 
-def crossing(function: Increasing, lower: Array, upper: Array, accuracy: float = 4e-16) -> Array:
+def crossing(
+    function: Increasing, lower: Array, upper: Array, accuracy: float = 4e-16, trials: Sequence[float] = ()
+) -> Array:
     """For each function, the point between its limits where it turns from negative to non-negative.
 
     One that keeps its sign gives the limit that it points to, and one that is undefined gives nan.
+    The `trials` are looked at first.
     """
     from scipy.optimize.elementwise import find_root
 
     with np.errstate(all="ignore"):
-        left, right, signs_seen = _bracket(function, lower.astype(float), upper.astype(float))
+        left, right, signs_seen = _bracket(function, lower.astype(float), upper.astype(float), trials)
         root = np.where(signs_seen == 1, left, right)
         rows = np.flatnonzero((signs_seen == 3) & (left < right))
         if rows.size:
@@ -44,7 +47,9 @@ def crossing(function: Increasing, lower: Array, upper: Array, accuracy: float =
     return np.where(signs_seen == 0, np.nan, root)
 
 
-def _bracket(function: Increasing, lower: Array, upper: Array) -> tuple[Array, Array, Array]:
+def _bracket(
+    function: Increasing, lower: Array, upper: Array, trials: Sequence[float] = ()
+) -> tuple[Array, Array, Array]:
     """Points of like size either side of each root, and the signs seen: 1 for plus, 2 for minus, or both."""
     left, right, seen = lower.copy(), upper.copy(), np.zeros(len(lower), int)
     defined = np.ones(len(lower), bool)
@@ -60,7 +65,8 @@ def _bracket(function: Increasing, lower: Array, upper: Array) -> tuple[Array, A
             defined[rows] = ~np.isnan(values)
         return bool(rows.size)
 
-    probe(np.zeros_like(lower), defined)
+    for trial in (*trials, 0.0):
+        probe(np.full_like(lower, trial), defined)
     lower, upper = left.copy(), right.copy()
     unit = np.where(
         np.isinf(upper - lower), np.maximum(1, np.fmin(abs(lower), abs(upper))), (upper - lower) / 2
@@ -123,7 +129,7 @@ class Root(Opaque, sp.Expr):
 
     @property
     def precise_bits(self) -> int | None:  # type: ignore[override]
-        return 42 if self.args[0].has(Opaque) else None
+        return 42 if self.args[0].atoms(Opaque) else None
 
     def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> Root | None:
         expr, variable, lower, upper = self.args
@@ -235,7 +241,11 @@ def _solve(node: Root, columns: list[Array]) -> Array:
         return values
 
     exact = node.precise_bits is None
-    root = crossing(lambda x, rows: signed(x, rows, False), lower, upper, 4e-16 if exact else ACCURACY / 10)
+    # An integral up to the variable knows where its mass lies, and is costly far from there.
+    integrals = (part for part in node.args[0].atoms(Opaque) if hasattr(part, "likely_limits"))
+    trials = [x for part in sp.ordered(integrals) for x in part.likely_limits(variable)]
+    accuracy = 4e-16 if exact else ACCURACY / 10
+    root = crossing(lambda x, rows: signed(x, rows, False), lower, upper, accuracy, trials)
     if exact:  # Where rounding blurs the sign over too wide a stretch, solve again with every sign right.
         (below, below_error), (above, above_error) = (
             bounded(root + side * ACCURACY * np.abs(root), *columns) for side in (-1, 1)

@@ -7,7 +7,7 @@ import numpy as np
 from symbayes.numeric.quadrature.ends import Ends, follow
 from symbayes.numeric.quadrature.panels import FINAL, GUESSED, Panels, measure
 from symbayes.numeric.quadrature.problem import Array, Estimate, Problem, row_log_sum, row_maximum
-from symbayes.numeric.quadrature.scan import NOT_AN_ORIGIN, Grid, survey
+from symbayes.numeric.quadrature.scan import NOT_AN_ORIGIN, Grid, survey, undefined
 
 MOST_ROUNDS = 120
 MOST_PANELS = 4000  # Halvings for one integral at full detail; a coarser search gets fewer.
@@ -43,10 +43,11 @@ def _cover(problem: Problem, grid: Grid) -> tuple[Panels, Ends]:
         ceiling[right] = np.fmax(ceiling[right], grid.ceiling[left])
         grid = replace(grid, ceiling=ceiling)
         open_ended = np.isinf(grid.x[pairs])
-        cells = grid[pairs[:, ~is_origin[pairs[0]] & ~open_ended[1]]]
+        closed = pairs[:, ~is_origin[pairs[0]] & ~open_ended[1]]
     else:
         open_ended = is_origin[pairs]
-        cells = grid[pairs[:, ~open_ended.any(axis=0)]]
+        closed = pairs[:, ~open_ended.any(axis=0)]
+    cells = grid[closed]
     row = cells.row[0]
 
     # Close to an origin, measure from it, so that a power of the distance is seen as one.
@@ -54,6 +55,7 @@ def _cover(problem: Problem, grid: Grid) -> tuple[Panels, Ends]:
     ratios = np.nan_to_num(np.abs(np.log(distances[1] / distances[0])), nan=0.0, posinf=0.0)
     frame = np.argmax(ratios, axis=0) * (ratios.max(axis=0) > np.log(2)) * (not problem.discrete)
     panels = Panels.guessed(row, frame, _offset(problem, frame, row, cells.x), cells.log, cells.ceiling)
+    panels.doubt[undefined(grid)[closed].all(axis=0)] = np.inf
 
     side, pair = np.nonzero(open_ended)
     limit, inner = grid[pairs[side, pair]], grid[pairs[1 - side, pair]]

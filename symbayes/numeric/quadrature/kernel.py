@@ -84,6 +84,10 @@ class Integral:
             *kernel.landmarks.origins,
         ]
 
+    @property
+    def atlas(self) -> Atlas | None:
+        return (self.kernel.atlases or {}).get(self.discrete)
+
     def estimate(self, columns: Sequence[Array], tolerance: float, floor: Array) -> Estimate:
         return self.solve(columns, tolerance, floor)[0]
 
@@ -97,7 +101,7 @@ class Integral:
             rows = np.flatnonzero(width >= 0 if self.discrete else np.abs(width) > 0)
             size = np.where(np.isnan(origins[[LOWER, UPPER]]).any(axis=0), np.nan, -np.inf)
             result = Estimate(np.zeros(count), size.copy(), np.ones(count), size.copy())
-            if self.kernel.atlases and (atlas := self.kernel.atlases.get(self.discrete)):
+            if atlas := self.atlas:
                 limits, excess = origins[[LOWER, UPPER]], residuals[[LOWER, UPPER]]
                 # Panels have float ends, so a limit that is no float must be one of the atlas's own.
                 own = (limits == atlas.problem.origins[[LOWER, UPPER]]) | (excess == 0)

@@ -76,7 +76,7 @@ class Landmarks:
         self._jumps = [zero for zero in sharp if zero != 0][MOST_ORIGINS:]
         self._centres = zeros(bends + usable(node for node in nodes if node.is_Add))
         self._curves = [
-            gap for gap in switches + bends if not linear_in(gap, variable) and not gap.has(Opaque)
+            gap for gap in switches + bends if not linear_in(gap, variable) and not gap.atoms(Opaque)
         ]
         self._sums = [
             (node, Landmarks(node.summand, variable, (*node.bound_symbols, *inputs)))

@@ -20,6 +20,13 @@ class Atlas:
     def covers(self, lower: Array, upper: Array) -> Array:
         return (lower >= self.problem.origins[LOWER]) & (upper <= self.problem.origins[UPPER])
 
+    def dividing_points(self) -> list[float]:
+        """The edges of the measured panels, in the order that a bisection would visit them."""
+        panels = self.panels[(self.panels.state != GUESSED) & ~self.panels.is_beyond(self.problem.discrete)]
+        edges = np.unique(self.problem.origins[panels.frame, 0] + np.stack([panels.start, panels.stop]))
+        rank = np.arange(1, len(edges) + 1)
+        return edges[np.argsort(-(rank & -rank), kind="stable")].tolist()
+
     def integrate(self, limits: Array, residuals: Array, tolerance: float) -> tuple[Estimate, Array]:
         """As `adaptive.add_up`, between the two rows of `limits`, which are off by `residuals`."""
         whole, count = self.problem, limits.shape[1]
@@ -36,6 +43,7 @@ class Atlas:
         )
         start, stop = np.maximum(panels.start, lower), np.minimum(panels.stop, upper + whole.discrete)
         cut = (start > panels.start) | (stop < panels.stop)
+        rough = panels.doubt - panels.size > np.log(10 * max(tolerance, self.relative_error))
         beyond = panels.is_beyond(whole.discrete)
         panels = replace(
             panels,
@@ -43,7 +51,7 @@ class Atlas:
             stop=stop,
             size=np.where(cut, -np.inf, panels.size),
             doubt=np.where(cut, np.logaddexp(panels.size, panels.doubt), panels.doubt),
-            state=np.where(cut & ~beyond, GUESSED, panels.state),
+            state=np.where((cut | rough) & ~beyond, GUESSED, panels.state),
         )[start < stop]
         problem = replace(whole, integrand=integrand, origins=np.repeat(whole.origins, count, axis=1))
         return add_up(refine(problem, panels, tolerance, np.full(count, -np.inf)), count)

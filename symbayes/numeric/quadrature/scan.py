@@ -48,8 +48,12 @@ def survey(problem: Problem, floor: Array) -> Grid:
     peaks = climb(problem, grid, floor)
     if not len(peaks):
         return grid
-    reach = np.concatenate([-peaks.width(0) * PEAK_LADDER, peaks.width(2) * PEAK_LADDER], axis=1)
-    centre = peaks.x[:, 1:2]
+    # Round numbers, so that the similar integrals of a batch share their nodes.
+    widths = [2.0 ** (np.round(2 * np.log2(peaks.width(side))) / 2) for side in (0, 2)]
+    unit = 2.0 ** np.floor(np.log2(np.minimum(*widths) / 4))
+    centre = np.round(peaks.x[:, 1:2] / unit) * unit
+    centre = np.where(np.isfinite(centre), centre, peaks.x[:, 1:2])
+    reach = np.concatenate([-widths[0] * PEAK_LADDER, widths[1] * PEAK_LADDER], axis=1)
     row, x = _admissible(
         problem, np.repeat(peaks.row, 1 + reach.shape[1]), np.hstack([centre, centre + reach])
     )
@@ -138,9 +142,7 @@ def _fill(problem: Problem, grid: Grid, floor: Array) -> Grid:
         grid.log[inner], grid.ceiling[inner] = values.log, values.ceiling
         level = np.maximum(floor, _highest(problem, grid) - NEGLIGIBLE)[grid.row]
         notable = (grid.ceiling > level) | np.isneginf(level)
-        chosen = (
-            notable[inner - 1] | notable[inner] | notable[inner + 1] | _unexcused(grid)[inner]
-        ) & untried
+        chosen = (notable[inner - 1] | notable[inner] | notable[inner + 1] | undefined(grid)[inner]) & untried
         chosen &= values.misses(ROUGH, level[inner])
         if not chosen.any():
             return grid
@@ -148,7 +150,7 @@ def _fill(problem: Problem, grid: Grid, floor: Array) -> Grid:
         untried &= ~chosen
 
 
-def _unexcused(grid: Grid) -> Array:
+def undefined(grid: Grid) -> Array:
     """The unknown values, but for those that run from a finite one out to an origin."""
     unknown = np.isnan(grid.log) & (grid.frame == NOT_AN_ORIGIN)
     index = np.arange(len(grid))
