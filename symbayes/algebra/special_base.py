@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import sympy as sp
 
+from symbayes.algebra import special_forms
 from symbayes.algebra.precision import context, guard_bits, to_float, to_mpf
 
 EXACT_LIMIT = 300  # larger arguments stay in log form, since their exact values are huge
@@ -130,13 +131,10 @@ class Exp(Special):
     """exp(a), which never turns `Exp(c*log(q))` into a giant power."""
 
     nargs = 1
-
-    @staticmethod
-    def form(ctx: Any, a: Any) -> Any:
-        return ctx.exp(a)
+    form = staticmethod(special_forms.exp)
 
     @classmethod
-    def exact(cls, a: sp.Expr) -> sp.Expr | None:  # type: ignore[override]
+    def exact(cls, a: sp.Expr) -> sp.Expr | None:
         return sp.exp(a) if a in (sp.S.Zero, sp.oo, -sp.oo) else None
 
     @staticmethod

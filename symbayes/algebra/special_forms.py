@@ -33,6 +33,15 @@ def _guarded(form: Form) -> Form:
     return guarded
 
 
+def as_exponent(ctx: Any, x: Any) -> Any:
+    """x, or an infinity where even the exponent of exp(x) would be too long to work with."""
+    return x * ctx.inf if ctx.mag(x) > 20_000 else x
+
+
+def exp(ctx: Any, x: Any) -> Any:
+    return ctx.exp(as_exponent(ctx, x))
+
+
 def log_gamma(ctx: Any, a: Any) -> Any:
     if ctx.isnan(a):
         return a
@@ -58,14 +67,14 @@ def log_sum_exp(ctx: Any, *terms: Any) -> Any:
     top = max(range(len(terms)), key=terms.__getitem__)
     if ctx.isinf(terms[top]):
         return terms[top]
-    rest = ctx.fsum(ctx.exp(term - terms[top]) for k, term in enumerate(terms) if k != top)
+    rest = ctx.fsum(exp(ctx, term - terms[top]) for k, term in enumerate(terms) if k != top)
     return terms[top] + ctx.log1p(rest)
 
 
 def log_one_minus_exp(ctx: Any, x: Any) -> Any:
     if not x <= 0:
         return ctx.nan
-    return ctx.log(-ctx.expm1(x)) if x > -1 else ctx.log1p(-ctx.exp(x))
+    return ctx.log(-ctx.expm1(x)) if x > -1 else ctx.log1p(-exp(ctx, x))
 
 
 def log_phi(ctx: Any, z: Any) -> Any:

@@ -220,7 +220,8 @@ def _density_expression(law: Law, values: list[Any], log: bool) -> sp.Expr:
             f"The density depends on {listing(law.symbols)}, so it takes one point at a time. "
             "Give those values with subs(), or compile it with lambdify()."
         )
-    mapping, events, facts = {}, [], law.assumed(NO_FACTS)
+    mapping: dict[sp.Expr, sp.Expr] = {}
+    events, facts = [], law.assumed(NO_FACTS)
     for axis, value in zip(law.axes, map(as_scalar, values), strict=True):
         if value.is_infinite:
             return -sp.oo if log else sp.S.Zero

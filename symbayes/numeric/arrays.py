@@ -6,7 +6,7 @@ This is the careful route. It tells a true infinity from an overflow, and allows
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,9 +94,12 @@ def _settle_extremes(operation: Operation, value: Any, error: Any, args: list[Va
         for moved in (x - step, x + step) if step.any() else ():
             again = _plain_value(operation, [*operands[:k], moved, *operands[k + 1 :]])
             certain = certain & ((again == found) | (np.isnan(again) & np.isnan(found)))
+    pole = operation.poles and operands[-1] <= 0
+    if operation.poles:  # a step away from one pole may land on another
+        certain = certain & ~(pole & (errors[-1] > 0))
     if operation.ranges or operation.poles or operation.infix:
-        poles = operation.poles and operands[-1] <= 0
-        certain = certain & (poles | ~(np.isinf(found) & _all(np.isfinite(x) & (x != 0) for x in operands)))
+        overflow = np.isinf(found) & _all(np.isfinite(x) & (x != 0) for x in operands)
+        certain = certain & (pole | ~overflow)
     error = error.copy()
     error[unclear] = np.where(certain, 4 * UNIT * np.abs(np.nan_to_num(found, posinf=0, neginf=0)), np.inf)
     return error
@@ -188,9 +191,7 @@ class Scope:
             if not wanted.all():
                 terms = _merged(wanted, terms, neutral)
             shape = np.broadcast_shapes(wanted.shape, *map(np.shape, terms))
-            block = self._fold(
-                node.operation, terms.map(lambda part, shape=shape: np.broadcast_to(part, shape))
-            )
+            block = self._fold(node.operation, terms.map(partial(np.broadcast_to, shape=shape)))
             total = self._apply(node.operation, total, block) if start else block
         return total
 

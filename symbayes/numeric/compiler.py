@@ -18,10 +18,10 @@ import sympy as sp
 
 from symbayes.algebra.precision import context, to_mpf
 from symbayes.errors import DataError, LimitError, ModelError
-from symbayes.numeric.arrays import BLOCK, Scope, constant_value
+from symbayes.numeric.arrays import BLOCK, Scope
 from symbayes.numeric.float_forms import TINY
 from symbayes.numeric.generation import generate
-from symbayes.numeric.graph import Call, Constant, Entry, Node, Reduce
+from symbayes.numeric.graph import Call, Entry, Node, Reduce
 from symbayes.numeric.lowering import Lowering, Table
 from symbayes.numeric.precise import Precise
 from symbayes.numeric.tables import DataTable, real_array
@@ -102,18 +102,14 @@ class Program:
         return Lowering(self.args, varying, dict(self.tables))(self.expr)
 
     def _generate(self, varying: frozenset[int] | None, bounded: bool) -> Callable[..., Any]:
-        careful, precise = Scope({}, pairs=True), Precise({}, _FLOAT_BITS, True, False)
+        scopes = Scope({}, pairs=False), Scope({}, pairs=True)
 
         def constant(node: Node) -> tuple[float, float]:
-            costly = any(isinstance(part, Call) and part.operation.slow for part in node.walk())
-            if not costly and not isinstance(node, Constant):
-                exact = precise(node, {}, for_float=False)
-                value = constant_value(sp.Float(exact._mpf_, precision=exact.context.prec + 100)).rounded()
-                return float(value.high), float(value.bound) + (
-                    2.0**-_FLOAT_BITS * abs(float(value.high)) if value.error else 0
-                )
             with np.errstate(all="ignore"):
-                value = careful(node).rounded()
+                for scope in scopes:
+                    value = scope(node).rounded()
+                    if value.bound <= TOLERANCE / 100 * max(1, abs(value.high)):
+                        break
             return float(value.high), float(value.bound)
 
         return generate(self.root(varying or _NOTHING), len(self.args), varying, constant, bounded=bounded)
@@ -133,14 +129,13 @@ class Program:
             yield from self.careful(points, None, pairs=False)
             return
         flags: list[str] = []
-        code = self._code(points.varying, True)
-        with np.errstate(over="call", under="call", call=lambda kind, flag: flags.append(kind)):
-            block = code(*points.fixed.values())
-            always = len(flags)
-            for place, columns in points.blocks():
-                del flags[always:]
-                values, errors = block(*columns.values())
-                yield place, values, np.nan if flags else errors
+        watched = np.errstate(over="call", under="call", call=lambda kind, flag: flags.append(kind))
+        block = watched(self._code(points.varying, True))(*points.fixed.values())
+        always = len(flags)
+        for place, columns in points.blocks():
+            del flags[always:]
+            values, errors = watched(block)(*columns.values())
+            yield place, values, np.nan if flags else errors
 
     def careful(self, points: _Points, chosen: Any, *, pairs: bool) -> Iterator[tuple[Any, Any, Any]]:
         shared, root = Scope(points.fixed, pairs), self.root(points.varying)

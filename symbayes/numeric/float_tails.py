@@ -17,7 +17,7 @@ import numpy as np
 from symbayes.algebra import special_forms
 from symbayes.numeric import doubled
 from symbayes.numeric.doubled import Pair
-from symbayes.numeric.float_forms import UNIT, elementwise, log_sub_exp, patched, scipy_special
+from symbayes.numeric.float_forms import TINY, UNIT, elementwise, log_sub_exp, patched, scipy_special
 
 LARGE_SHAPE = 100  # from here on the kernel is near enough to a normal one for a fixed rule
 SCIPY_SHAPE = 200  # up to here SciPy's tails have been measured to keep the bound that they are given
@@ -86,7 +86,7 @@ def _finish(log_front: Pair, scale: Any, factor: np.ndarray, wanted: np.ndarray)
     )
     far = log_sub_exp(0.0, near)
     far_error = np.exp(near - far + error) * error + 4 * UNIT * np.abs(far)
-    return np.where(wanted, near, far), np.where(wanted, error, far_error)
+    return np.where(wanted, near, far), np.where(wanted, error, far_error + TINY)
 
 
 def _gamma_area(a: Any, x: Any, side: Any, slope: Any) -> tuple[np.ndarray, float]:
@@ -137,7 +137,7 @@ def _beta_tail(a: Pair, b: Pair, x: Pair, upper: bool) -> tuple[Any, Any]:
     rest, both = doubled.subtract((1.0, 0.0), x), doubled.add(a, b)
     slope = doubled.subtract(a, doubled.multiply(both, x))[0]
     below = slope > 2 * x[0] - 1
-    mirrored = [np.where(below, p[0], q[0]) for p, q in ((a, b), (b, a), (x, rest), (rest, x))]
+    mirrored: list[Any] = [np.where(below, p[0], q[0]) for p, q in ((a, b), (b, a), (x, rest), (rest, x))]
     least = np.minimum(a[0], b[0])
     large = (least >= LARGE_SHAPE) & (np.abs(slope) < least / 2)
     factor = _by_parts(large, _beta_area, _beta_fraction, *mirrored, np.where(below, slope, -slope))
@@ -158,6 +158,7 @@ class Tail:
     scipy_names: tuple[str, str]  # of this tail and of the other
     precise: Callable[..., Any]
 
+    @np.errstate(all="ignore")
     def in_pairs(self, *operands: Pair) -> tuple[Any, Any]:
         shape = np.broadcast_shapes(*(np.shape(part) for pair in operands for part in pair))
         pairs = [[np.broadcast_to(part, shape).ravel() for part in pair] for pair in operands]
@@ -171,6 +172,7 @@ class Tail:
         )
         return values.reshape(shape), errors.reshape(shape)
 
+    @np.errstate(all="ignore")
     def in_floats(self, *operands: Any) -> tuple[Any, Any]:
         """SciPy for shapes of ordinary size, unless the tail underflows; then the pairs; then mpmath."""
         this, other = (getattr(scipy_special(), name)(*operands) for name in self.scipy_names)

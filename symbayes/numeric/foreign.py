@@ -30,13 +30,25 @@ class GammaSign(sp.Function):
     """The sign of Gamma(a), taken as 1 at the poles."""
 
 
+class PoleGap(sp.Function):
+    """0 exactly at the poles of Gamma(a)."""
+
+
+class IsZero(sp.Function):
+    """1 at 0, and 0 elsewhere."""
+
+
+class Select(sp.Function):
+    """`Select(test, a, b)`: a where the test is 1, else b. Unlike `Piecewise`, it rewrites nothing."""
+
+
 class Required(sp.Function):
     """`Required(indicators, value)`: the value, or nan where that sum of log indicators is not 0."""
 
 
 def _mean(value: sp.Expr, weight: sp.Expr, *limits: sp.Tuple) -> sp.Expr:
     total = make_sum(weight, *limits)
-    return make_sum(weight * value, *limits) / (total + sp.KroneckerDelta(total, 0))
+    return make_sum(weight * value, *limits) / (total + IsZero(total))
 
 
 def _spread(*args: sp.Expr) -> sp.Expr:
@@ -52,6 +64,9 @@ _NAMES = MappingProxyType(
         sp.Abs: "absolute",
         sp.loggamma: "log_gamma",
         GammaSign: "gamma_sign",
+        PoleGap: "pole_gap",
+        IsZero: "is_zero",
+        Select: "select",
         Required: "require",
         special.LogIndicator: "log_step",
     }
@@ -75,8 +90,8 @@ _REWRITES: MappingProxyType[type, Callable[..., Any]] = MappingProxyType(
         sp.ceiling: lambda x: -sp.floor(-x, evaluate=False),
         sp.frac: lambda x: x - sp.floor(x),
         sp.Mod: lambda x, y: x - y * sp.floor(x / y),
-        sp.KroneckerDelta: lambda i, j, *_: sp.Eq(i, j, evaluate=False),
-        sp.Heaviside: lambda x, middle: sp.Piecewise((0, x < 0), (1, x > 0), (middle, True)),
+        sp.KroneckerDelta: lambda i, j, *_: IsZero(i - j),
+        sp.Heaviside: lambda x, middle: Select(IsZero(x), middle, (1 + sp.sign(x)) / 2),
         sp.ITE: lambda test, yes, no: (test & yes) | (~test & no),
         sp.Contains: lambda x, region: region.as_relational(x),
         type(sp.true): lambda: sp.S.One,
@@ -120,7 +135,7 @@ def sign_and_log(expr: sp.Basic) -> tuple[sp.Expr, sp.Expr]:
         return one, special.LogBesselK(*expr.args, evaluate=False)
     if isinstance(expr, sp.besseli):
         p = expr.args[0]
-        return sp.Piecewise(((-1) ** p, x < 0), (1, True)), special.LogBesselI(p, abs(x), evaluate=False)
+        return Select(IsZero(sp.sign(x) + 1), (-1) ** p, 1), special.LogBesselI(p, abs(x), evaluate=False)
     if isinstance(expr, sp.lowergamma | sp.uppergamma):
         tail = special.LogGammaSf if isinstance(expr, sp.uppergamma) else special.LogGammaCdf
         return one, tail(*expr.args, evaluate=False) + _log_gamma(expr.args[0])
@@ -133,10 +148,10 @@ def sign_and_log(expr: sp.Basic) -> tuple[sp.Expr, sp.Expr]:
 
 def _binomial(n: sp.Expr, k: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """A negative whole n is reflected, since two poles would meet."""
-    reflected = (n < 0) & sp.Eq(n, sp.floor(n))
-    top = sp.Piecewise((k - n - 1, reflected), (n, True))
+    reflected = IsZero(PoleGap(n + 1))
+    top = Select(reflected, k - n - 1, n)
     sign, log = _gamma_ratio((top + 1,), (k + 1, top - k + 1))
-    return sign * sp.Piecewise(((-1) ** k, reflected), (1, True)), log
+    return sign * Select(reflected, (-1) ** k, 1), log
 
 
 def is_direct(expr: sp.Basic) -> bool:
@@ -148,15 +163,15 @@ def of_function(expr: sp.Function) -> tuple[Operation, tuple[sp.Expr, ...]]:
     if type(expr) in _NAMES:
         return OPERATIONS[_NAMES[type(expr)]], expr.args
     if isinstance(expr, Special):
-        return OPERATIONS.get(expr.form.__name__) or _of_special(type(expr), len(expr.args)), expr.args
+        return OPERATIONS.get(expr.form.__name__) or _of_special(
+            type(expr).__name__, expr.form, len(expr.args)
+        ), expr.args
     operands = tuple(part for arg in expr.args for part in (arg if isinstance(arg, sp.Tuple) else [arg]))
     shape = tuple(len(arg) if isinstance(arg, sp.Tuple) else None for arg in expr.args)
     return _of_evalf(expr.func, shape), operands
 
 
-@lru_cache(maxsize=64)
-def _of_special(kind: type[Special], size: int) -> Operation:
-    return rough(kind.__name__, kind.form, size)
+_of_special = lru_cache(maxsize=64)(rough)
 
 
 @lru_cache(maxsize=64)

@@ -56,7 +56,7 @@ def _exact(values: Any) -> Any:
 
 
 class _DataWrittenIn:
-    """A formula whose integrals or roots read data. They take only scalars, so each call writes the data in."""
+    """Integrals and roots take only scalars. Where they read data, each call writes the data in."""
 
     def __init__(self, arguments: Signature, expr: sp.Basic, relative: bool, digits: int | None) -> None:
         self._arguments, self._expr, self._options = arguments, expr, (relative, digits)

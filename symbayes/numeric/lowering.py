@@ -127,10 +127,9 @@ class Lowering:
                 if second.as_coeff_Mul()[0] == -1 and not _holds_indicator(expr):
                     return self.call("subtract", self(first), self(-second))
         terms = [self(term) for term in expr.args if not isinstance(term, special.LogIndicator)]
-        total = self._optional("add", terms) or self.constant(0)
-        for term in filter(_holds_indicator, expr.args):
-            total = self.call("veto", self(term), total)
-        return total
+        tests = [self(term) for term in expr.args if _holds_indicator(term)]
+        parts = [self.graph.fold("veto", tests)] if tests else []
+        return self.graph.fold("veto", parts + ([self._grouped("add", terms)] if terms else []))
 
     @_lower.register(sp.Mul)
     def _mul(self, expr: sp.Mul) -> Node:

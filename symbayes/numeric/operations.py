@@ -16,9 +16,10 @@ from typing import Any
 import numpy as np
 
 from symbayes.algebra import special_forms
+from symbayes.algebra.precision import guard_bits
 from symbayes.numeric import doubled, float_forms, float_tails
 from symbayes.numeric.doubled import LOG_ERROR, PAIR_UNIT
-from symbayes.numeric.float_forms import from_scipy
+from symbayes.numeric.float_forms import SMALL, UNIT, from_scipy
 
 Form = Callable[..., Any]
 
@@ -56,7 +57,11 @@ def _real(name: str) -> Form:
     return form
 
 
-def _anywhere(form: Form) -> dict[str, Form]:
+def _growing(name: str) -> dict[str, Any]:
+    return {"ranges": True, "precise": lambda ctx, x: getattr(ctx, name)(special_forms.as_exponent(ctx, x))}
+
+
+def _anywhere(form: Form) -> dict[str, Any]:
     """The forms of a function that reads the same on floats, fractions and multiprecision numbers."""
     return {"scalar": form, "rational": form, "precise": lambda ctx, *args: ctx.convert(form(*args))}
 
@@ -83,6 +88,10 @@ def _same(m: Any, e: Any, *values: Any) -> Any:
 
 def _ignored(m: Any, e: Any, *values: Any) -> Any:
     return 0
+
+
+def _saturating(m: Any, e: Any, v: Any, x: Any) -> Any:
+    return e * m.minimum(1.2, 4 * m.exp(2 * (e - abs(x))))
 
 
 def _near_poles(m: Any, e: Any, v: Any, x: Any) -> Any:
@@ -119,14 +128,17 @@ def _precise_divide(ctx: Any, x: Any, y: Any) -> Any:
     return x / y if y else x * ctx.inf
 
 
-def _precise_exp(ctx: Any, x: Any) -> Any:
-    return ctx.exp(x * ctx.inf if ctx.mag(x) > 20_000 else x)  # even the exponent would not fit in memory
+def _precise_erfc(ctx: Any, x: Any) -> Any:
+    if x < 10:
+        return ctx.erfc(max(x, -ctx.prec))
+    with ctx.extraprec(guard_bits(ctx, x * x)):
+        return special_forms.exp(ctx, special_forms.log_gamma_sf(ctx, ctx.mpf(0.5), x * x))
 
 
 def _precise_power(ctx: Any, x: Any, y: Any) -> Any:
     if x > 0 and y:
         with ctx.extraprec(24 + min(max(0, ctx.mag(y)), 20_000)):
-            return _precise_exp(ctx, y * ctx.log(x)) if x != 1 else x
+            return special_forms.exp(ctx, y * ctx.log(x)) if x != 1 else x
     return ctx.inf if x == 0 and y < 0 else _real("power")(ctx, x, y)
 
 
@@ -226,9 +238,9 @@ _TABLE = (
               ulps=4, scalar=math.pow, ranges=True),
     _elementary("sqrt", lambda m, e, v, x: v * m.ratio(e, x), ulps=1, gains=(0.51,),
                 doubled=doubled.sqrt, doubled_error=_pair_error(PAIR_UNIT)),
-    _elementary("exp", lambda m, e, v, x: m.exp(x + e) * e, ulps=3, precise=_precise_exp, ranges=True,
+    _elementary("exp", lambda m, e, v, x: m.exp(x + e) * e, ulps=3, precise=special_forms.exp, ranges=True,
                 doubled=doubled.exp, doubled_error=_pair_error(4 * LOG_ERROR)),
-    _elementary("expm1", lambda m, e, v, x: m.exp(x + e) * e, ranges=True),
+    _elementary("expm1", lambda m, e, v, x: m.exp(x + e) * e, **_growing("expm1")),
     _elementary("log", lambda m, e, v, x: m.ratio(e, x), ulps=2, log_slope=lambda m, v, x: 1,
                 doubled=doubled.log, doubled_error=_pair_error(2 * PAIR_UNIT, LOG_ERROR)),
     _elementary("log1p", lambda m, e, v, x: m.ratio(e, 1 + x), ulps=2,
@@ -239,21 +251,23 @@ _TABLE = (
     _elementary("asin", lambda m, e, v, x: m.ratio(e, 1 - abs(x)) * m.sqrt(1 - abs(x)), "arcsin", ulps=8),
     _elementary("acos", lambda m, e, v, x: m.ratio(e, 1 - abs(x)) * m.sqrt(1 - abs(x)), "arccos", ulps=8),
     _elementary("atan", lambda m, e, v, x: m.grow(e / (1 + abs(x))) / (1 + abs(x)) * 8, "arctan", ulps=8),
-    _elementary("sinh", lambda m, e, v, x: (1 + abs(v)) * m.grow(e), ulps=8, ranges=True),
-    _elementary("cosh", lambda m, e, v, x: v * m.grow(e), ulps=8, ranges=True),
-    _elementary("tanh", _same, ulps=8),
+    _elementary("sinh", lambda m, e, v, x: (1 + abs(v)) * m.grow(e), ulps=8, **_growing("sinh")),
+    _elementary("cosh", lambda m, e, v, x: v * m.grow(e), ulps=8, **_growing("cosh")),
+    _elementary("tanh", _saturating, ulps=8),
     _elementary("asinh", _same, "arcsinh", ulps=8),
     _elementary("acosh", lambda m, e, v, x: m.ratio(e, x - 1) * m.minimum(1.0, v), "arccosh", ulps=8),
     _elementary("atanh", lambda m, e, v, x: m.ratio(e, 1 - abs(x)), "arctanh", ulps=8),
-    Operation("erf", from_scipy("erf"), _real("erf"), (lambda m, e, v, x: 1.2 * e,), 8, scalar=math.erf),
-    Operation("erfc", from_scipy("erfc"), _real("erfc"),
+    Operation("erf", from_scipy("erf"), _real("erf"), (_saturating,), 8, scalar=math.erf),
+    Operation("erfc", from_scipy("erfc"), _precise_erfc,
               (lambda m, e, v, x: v * m.grow(e * (2 * abs(x) + 2 + e)),), 8,
-              lambda m, v, x: 3 * v * m.minimum(x * x, 800.0), scalar=math.erfc, ranges=True),
+              lambda m, v, x: 3 * v * m.minimum(x * x, 800.0) + m.underflow(v),
+              scalar=math.erfc, ranges=True),
     Operation("erfinv", from_scipy("erfinv"), lambda ctx, x: ctx.erfinv(x) if abs(x) <= 1 else ctx.nan,
               (lambda m, e, v, x: m.ratio(e, 1 - abs(x)),), 8),
     Operation("log_phi", from_scipy("log_ndtr"), special_forms.log_phi,
               (lambda m, e, v, x: (abs(x) + 1 + e) * m.minimum(e, 2 * abs(v) * m.grow(e * (abs(x) + 1))),),
-              16, lambda m, v, x: 6 * m.minimum(abs(v), 1.0) * m.minimum(x * x, 1600.0),
+              16,
+              lambda m, v, x: 6 * m.minimum(abs(v), 1.0) * m.minimum(x * x, 1600.0) + m.underflow(v),
               ranges=True, slow=True),
     Operation("log_add_exp", np.logaddexp, special_forms.log_sum_exp,
               (lambda m, e, v, x, y: _share(m, e, v, x), lambda m, e, v, x, y: _share(m, e, v, y)),
@@ -264,15 +278,19 @@ _TABLE = (
               8, lambda m, v, x, y: 6 * abs(x) + 4 * m.softened(x, y)),
     Operation("gamma", from_scipy("gamma"), _precise_gamma,
               (lambda m, e, v, x: abs(v) * m.grow(_loggamma_spread(m, e, m.log_gamma(x), x)),),
-              16, scalar=math.gamma, ranges=True),
+              16, scalar=math.gamma, ranges=True, poles=True),
     Operation("log_gamma", from_scipy("gammaln"), special_forms.log_gamma, (_loggamma_spread,),
               4, lambda m, v, x: 24, poles=True, scalar=math.lgamma, doubled=doubled.log_gamma,
               doubled_error=lambda v, x: doubled.log_gamma_error(v, x[0])),
+    # x itself if positive, and otherwise its distance from the nearest pole of the gamma function.
+    Operation("pole_gap", float_forms.pole_gap, lambda ctx, x: x if x > 0 else abs(x - ctx.nint(x)), (_same,),
+              scalar=lambda x: x if x > 0 else abs(math.remainder(x, 1)),
+              rational=lambda x: x if x > 0 else abs(x - round(x))),
     Operation("gamma_sign", float_forms.gamma_sign, spreads=(_near_poles,),
-              **_anywhere(lambda x: -1 if x < 0 and x % 2 > 1 else 1)),
+              **_anywhere(lambda x: -1 if -1 < x < 0 or (x < 0 and x % 2 > 1) else 1)),
     Operation("polygamma", float_forms.polygamma, special_forms.polygamma,
               (_ignored, lambda m, e, v, k, x: (k + 2) * (abs(v) + m.is_zero(k)) * m.ratio(e, m.pole_gap(x))),
-              4, lambda m, v, k, x: 4 * m.is_zero(k) + 12 * k * abs(v) + 1e9 * m.positive(-x),
+              4, lambda m, v, k, x: 4 * m.is_zero(k) + 12 * k * abs(v) + (1 + abs(v)) / UNIT * m.positive(-x),
               poles=True),
     _gamma_tail("log_gamma_cdf"),
     _gamma_tail("log_gamma_sf"),
@@ -314,15 +332,15 @@ _TABLE = (
     # The rest serve only the error rules.
     Operation("ratio", lambda e, x: e / np.maximum(np.abs(x) - e, e == 0),
               **_anywhere(lambda e, x: e / (abs(x) - e) if abs(x) > e else e and math.inf)),
+    # SciPy flushes results near the least float to 0, and may not flag it.
+    Operation("underflow", lambda v: (np.abs(v) < SMALL) * (1e-305 / UNIT), lambda ctx, v: ctx.zero),
     Operation("grow", np.expm1, **_anywhere(lambda t: t * (1 + t) if t < 1 else math.inf)),
     Operation("doubt", lambda x, e: np.where((e == 0) | (np.abs(x) > 2 * e), 0.0, np.inf),
               **_anywhere(lambda x, e: 0 if e == 0 or abs(x) > 2 * e else math.inf)),
-    Operation("pole_gap", float_forms.pole_gap, lambda ctx, x: x if x > 0 else abs(x - ctx.nint(x)),
-              scalar=lambda x: x if x > 0 else abs(math.remainder(x, 1))),
     Operation("unless_vetoed", float_forms.unless_vetoed,
               **_anywhere(lambda term, e: e if term > -math.inf else 0)),
     Operation("softened", lambda x, y: (4 + (gap := np.fmin(np.abs(x - y), 800))) * np.exp(-gap),
-              lambda ctx, x, y: (4 + abs(x - y)) * ctx.exp(-abs(x - y)) if ctx.isfinite(x - y) else ctx.zero),
+              lambda ctx, x, y: (4 + abs(x - y)) * ctx.exp(-abs(x - y)) if abs(x - y) < 1e6 else ctx.zero),
 )
 # fmt: on
 OPERATIONS = MappingProxyType({operation.name: operation for operation in _TABLE})

@@ -131,7 +131,7 @@ class _Scope:
         """The error where infinities broke the rules, from how the value moves with the operands."""
         ctx, total = self.ctx, abs(value) * self.ctx.eps if self.ctx.isfinite(value) else 0
         for k, error in enumerate(errors):
-            if error and not ctx.isfinite(error):
+            if error and (not ctx.isfinite(error) or (operation.poles and operands[k] <= 0)):
                 return ctx.inf
             for step in (-2 * error, 2 * error) if error else ():
                 again = operation.precise(ctx, *operands[:k], operands[k] + step, *operands[k + 1 :])
@@ -152,7 +152,7 @@ class Precise:
 
     def __init__(self, fixed: Mapping[int, Any], bits: int, relative: bool, slow: bool) -> None:
         self._bits, self._relative = bits, relative
-        ladder = [bits + extra for extra in ((84, 280, 700) if slow else (84, 280, 1300, 4200))]
+        ladder = [bits + extra for extra in ((84, 280, 700) if slow else (84, 280, 1300, 2300))]
         self._scopes = [(size, _Scope(context(), fixed, size == ladder[-1])) for size in ladder]
 
     def __call__(self, node: Node, variables: Mapping[int, Any], *, for_float: bool = True) -> Any:

@@ -40,6 +40,7 @@ _CALLS = MappingProxyType(
 _TEMPLATES = MappingProxyType(
     {
         "gamma_sign": "np.nan_to_num(special.gammasgn({0}), nan=1)",
+        "pole_gap": "np.where({0} > 0, 1, np.mod({0}, 1))",
         "shift": "np.nan_to_num({0}, posinf=0, neginf=0)",
         "log_sub_exp": "np.add({0}, np.log(-np.expm1(np.subtract({1}, {0}))))",
         "log_beta_cdf": "np.log(special.betainc({0}, {1}, np.clip({2}, 0, 1)))",
@@ -141,12 +142,11 @@ class _Printer:
         if _is(indicator, "log_step"):
             gap, strict = indicator.operands
             return self._test(gap, ">" if self.text(strict) == "1" else ">=")
-        if _is(indicator, "veto") and self.text(_innermost(indicator)) == "0":
-            term, rest = indicator.operands
-            if not _is(rest, "veto"):
-                return self._holds(term)
-            others = self._holds(rest)
-            return f"{others if ' & ' in others else f'({others})'} & ({self._holds(term)})"
+        if _is(indicator, "veto"):
+            return " & ".join(
+                self._holds(each) if _is(each, "veto") else f"({self._holds(each)})"
+                for each in indicator.operands
+            )
         return f"{self.text(indicator, _SUM)} > -np.inf"
 
     def _write(self, node: Node) -> Text:
@@ -217,10 +217,6 @@ class _Printer:
         start = self.text(first) if isinstance(first, Constant) else f"int({self.text(first)})"
         loop = f"{text} for {index} in range({start}, int({self.text(last)}) + 1)"
         return (f"sum({loop})" if fold == "sum" else f"np.{fold}([{loop}], axis=0)"), _ATOM
-
-
-def _innermost(node: Node) -> Node:
-    return _innermost(node.operands[1]) if _is(node, "veto") else node
 
 
 def _identifiers(symbols: tuple[sp.Basic, ...]) -> list[str]:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from functools import partial
 from itertools import combinations
+from operator import itemgetter
 
 import numpy as np
 
@@ -49,6 +51,14 @@ def _close(first: np.ndarray, second: np.ndarray, scale: np.ndarray | float = 0)
     return both.sum() >= _ENOUGH and bool(np.all((np.abs(first - second) <= slack)[both]))
 
 
+def _swapped(a: str, b: str, inputs: Point) -> Point:
+    return {a: inputs[b], b: inputs[a]}
+
+
+def _changed(names: list[str], change: Callable, inputs: Point) -> Point:
+    return {name: change(np.float64(inputs[name])) for name in names}
+
+
 class _Evidence:
     """The trials at ordinary inputs, for the one result that is most often wrong."""
 
@@ -80,13 +90,11 @@ class _Evidence:
     def misread_arguments(self) -> Iterator[str]:
         first = self.inputs[0]
         for a, b in combinations(first, 2):
-            if np.ndim(first[a]) == np.ndim(first[b]) and self.explained_by(
-                lambda p, a=a, b=b: {a: p[b], b: p[a]}
-            ):  # type: ignore[misc]
+            if np.ndim(first[a]) == np.ndim(first[b]) and self.explained_by(partial(_swapped, a, b)):
                 yield f"has the arguments {a} and {b} swapped"
         for pattern, change, cause in _MISREADINGS:
             for name in first:
-                if self.explained_by(lambda p, name=name, change=change: {name: change(np.float64(p[name]))}):  # type: ignore[misc]
+                if self.explained_by(partial(_changed, [name], change)):
                     yield f"uses {pattern.format(name)} where the formula has {name}: {cause}"
 
     def misread_result(self) -> Iterator[str]:
@@ -106,7 +114,7 @@ class _Evidence:
             if any(_close(self.got, self.expected * (1 + step / n) ** power) for power in (1, -1, 0.5, -0.5)):
                 yield f"confuses n with {word}: it is off by one"
         for word, part in (("first", slice(1, None)), ("last", slice(-1))):
-            if self.explained_by(lambda p, part=part: {name: p[name][part] for name in arrays}):  # type: ignore[misc]
+            if self.explained_by(partial(_changed, arrays, itemgetter(part))):
                 yield f"leaves out the {word} observation: it is off by one"
 
     def missing_part(self) -> Iterator[str]:

@@ -110,7 +110,7 @@ class Domain:
 
     def _range(self, name: str, point: Point) -> tuple[Any, Any]:
         """The bounds that the conditions linear in `name` give, from what has been drawn."""
-        symbol, lower, upper = sp.Symbol(name), -np.inf, np.inf
+        symbol, lower, upper = sp.Symbol(name), np.array(-np.inf), np.array(np.inf)
         for gap, strict in ((each.gap, each.strict) for each in self.conditions):
             if (
                 symbol in free(gap)

@@ -66,8 +66,9 @@ def _several_variables(
 
 
 def assert_samples(draws: Any, density: Any, significance: float = 1e-5) -> None:
-    """Assert that independent draws come from `density`. Right ones fail with probability `significance` at most.
+    """Assert that independent draws come from `density`.
 
+    Right draws fail with a probability of about `significance` at most.
     For several variables, `draws` is a mapping by name or has a column for each.
 
     >>> from symbayes.testing import assert_samples

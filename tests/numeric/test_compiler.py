@@ -1,5 +1,6 @@
 """Every route through the compiler, against mpmath at high precision and at the edges."""
 
+import math
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
@@ -95,6 +96,8 @@ EDGES = [
     (sp.binomial(x, y), (5, 7), 0),
     (sp.binomial(x, y), (-3, 3), -10),
     (sp.binomial(x, y), (0.5, 2), -0.125),
+    (sp.binomial(x / 3, y), (1, 2.0**60), 2.0**-80 / math.gamma(-1 / 3)),
+    (sp.erfc(sp.exp(x)) + y, (1e15, 1), 1),
     (sp.gamma(x) * sp.gamma(y), (-0.5, 0.5), -2 * np.pi),
     (x**y * sp.exp(x + 2), (-2, 3), -8),
     (sp.log(x * y), (-1e-200, -1e-200), -400 * np.log(10)),
