@@ -10,6 +10,7 @@ import sympy as sp
 
 from symbayes.errors import ImproperError, NoClosedFormError
 from symbayes.numeric.opaque import Opaque
+from symbayes.numeric.quadrature.frame import allowance
 from symbayes.numeric.quadrature.kernel import integral
 from symbayes.numeric.quadrature.problem import Array, Estimate
 
@@ -17,6 +18,7 @@ TOLERANCE = 5e-13
 NESTED_TOLERANCE = 3e-12
 ACCEPTED = 1e-9  # An estimated error above this is a refusal.
 MOST_DIMENSIONS = 2
+MOST_POINTS = 10_000_000  # Values of the integrand, for each integral.
 SHORT_SUM = 32  # A sum of so few terms does not count as a dimension.
 REMEMBERED = 20_000  # Sets of inputs, for each integral.
 
@@ -169,11 +171,14 @@ def _compute(node: Numeric, table: Array) -> Array:
     depth = dimensions(node)
     if depth > MOST_DIMENSIONS:
         raise NoClosedFormError(
-            f"{subject} has no closed form, and quadrature stops at {MOST_DIMENSIONS} dimensions, not {depth}. "
-            "Give values to some unknowns, or use the Laplace approximation or the full conditionals."
+            f"{subject} has no closed form, and quadrature stops at {MOST_DIMENSIONS} dimensions. "
+            "Give values to some unknowns, or use laplace() or conditionals()."
         )
     tolerance = NESTED_TOLERANCE if depth > 1 else TOLERANCE
-    found, size = integral(node, node.inputs).solve(list(table.T), tolerance, np.full(len(table), -np.inf))
+    with allowance(MOST_POINTS * len(table), subject):
+        found, size = integral(node, node.inputs).solve(
+            list(table.T), tolerance, np.full(len(table), -np.inf)
+        )
     if np.isposinf(found.rest).any():
         raise ImproperError(
             f"{subject} diverges: its integrand does not fall off fast enough, or has a pole."

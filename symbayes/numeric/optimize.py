@@ -105,7 +105,7 @@ def _summits(logs: Array, blur: Array) -> list[tuple[int, int, int]]:
         apart = np.flatnonzero(np.abs(logs - logs[best]) > blur + blur[best])
         first, last = apart[apart < best].max(initial=-1) + 1, apart[apart > best].min(initial=len(logs)) - 1
         if best > covered and max(padded[first], padded[last + 2]) < logs[best]:
-            summits.append((first, best, last))
+            summits.append((int(first), int(best), int(last)))
             covered = last
     return summits
 

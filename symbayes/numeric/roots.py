@@ -84,7 +84,7 @@ def _bracket(
 
 
 def first_integer(holds: Callable[[Array, Array], Array], lower: Array, upper: Array) -> Array:
-    """For each of a batch of tests, the least integer in its range from which on it holds; else the upper limit."""
+    """For each test, the least integer in its range from which on it holds; else the upper limit."""
     with np.errstate(all="ignore"):
         left, right, _ = _bracket(lambda x, rows: np.where(holds(np.floor(x), rows), 1.0, -1.0), lower, upper)
         left, right = np.where(left > lower, np.floor(left), lower - 1), np.floor(right)

@@ -81,14 +81,15 @@ def follow(problem: Problem, ends: Ends, tolerance: float, floor: Array, total: 
         panels.append(beyond[done])
         if done.all():
             break
-        ends, here, earlier_decay, stalled = (part[~done] for part in (ahead, there, decay, rising | level))
+        ends, here = ahead[~done], there[~done]
+        earlier_decay, stalled = decay[~done], (rising | level)[~done]
     return panels
 
 
 def _sample(
     problem: Problem, ends: Ends, tolerance: float, floor: Array, total: Array, reach: Array, decay: Array
 ) -> Estimate:
-    """The integrand at the ends' starts. `reach` is its log times the distance, and `decay` that, a step back."""
+    """The integrand at the ends. `reach` is log(integrand * distance) a step back, with its `decay`."""
     points = ends.points()
     values = problem.guess(points)
     stretch = np.log(np.abs(ends.start))

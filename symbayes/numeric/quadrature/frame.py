@@ -1,12 +1,15 @@
 """An integrand compiled about one origin, and evaluated as accurately as each point needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 
 import numpy as np
 import sympy as sp
 
 from symbayes.algebra.forms import linear_terms
+from symbayes.errors import NoClosedFormError
 from symbayes.numeric.compiler import compile_bounded, compile_expression
 from symbayes.numeric.quadrature.problem import Array, Estimate, log_expm1
 from symbayes.numeric.rows import RowSum
@@ -22,6 +25,26 @@ _SHIFT, _GAIN = sp.symbols("shift gain", real=True, cls=sp.Dummy)
 Inner = Callable[[list[Array], float, Array], Estimate]
 
 
+_allowance: ContextVar[tuple[float, str]] = ContextVar("allowance", default=(np.inf, ""))
+
+
+@contextmanager
+def allowance(points: int, subject: str) -> Iterator[None]:
+    """Bounds the work of an integral and all its inner ones together."""
+    token = _allowance.set((points, subject))
+    try:
+        yield
+    finally:
+        _allowance.reset(token)
+
+
+def _spend(points: int) -> None:
+    left, subject = _allowance.get()
+    if points > left:
+        raise NoClosedFormError(f"{subject} has no closed form, and is too irregular for quadrature.")
+    _allowance.set((left - points, subject))
+
+
 class Frame:
     """sign(signed) * exp(log) * the inner integrals to their powers, as a function of the arguments."""
 
@@ -30,7 +53,7 @@ class Frame:
         arguments: tuple[sp.Symbol, ...],
         log: sp.Expr,
         signed: sp.Expr,
-        inner: list[tuple[Inner, float]],
+        inner: Sequence[tuple[Inner, float]],
     ) -> None:
         self._arguments, self._log, self._signed, self._inner = arguments, log, signed, inner
         self._bounded = compile_bounded(arguments, log)
@@ -53,6 +76,7 @@ class Frame:
         return values
 
     def _plain(self, columns: list[Array], tolerance: float, floor: Array) -> Estimate:
+        _spend(len(floor))
         zeros = np.zeros(len(floor))
         log, error = (part + zeros for part in self._bounded(*columns))
         sign = zeros + (np.sign(self._sign(*columns)[0]) if self._sign else 1)
@@ -93,11 +117,11 @@ class Frame:
 class RowWise:
     """A log that is linear in sums over data, with everything else shared out among the rows.
 
-    Whatever cancels then does so within a row, and a sum of accurate terms is far quicker than an accurate sum.
+    What cancels then does so within a row, and a sum of accurate terms is far quicker than an accurate sum.
     """
 
     def __init__(self, arguments: tuple[sp.Symbol, ...], terms: dict[RowSum, sp.Expr], rest: sp.Expr) -> None:
-        self._groups = []
+        self._groups: list[tuple[Callable[..., Array], Array, Array]] = []
         for node, term in terms.items():
             table, row = np.unique(np.stack(node.rows.floats, axis=1), axis=0, return_inverse=True)
             weights = np.bincount(

@@ -124,7 +124,7 @@ def _rule() -> tuple[Array, Array, Array]:
 
 @cache
 def _euler_maclaurin() -> Array:
-    """Entry [p, j]: the coefficient of N^-p in the mean of the j-th Legendre polynomial over N equal steps."""
+    """Entry [p, j]: the coefficient of N^-p in the mean of Legendre polynomial j over N equal steps."""
     table = np.zeros((ORDER, ORDER))
     table[0, 0] = 1
     for power in range(1, ORDER):

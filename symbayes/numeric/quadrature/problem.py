@@ -116,7 +116,7 @@ class Estimate(Table):
 
 
 Integrand = Callable[[Points, float, Array], Estimate]
-"""Values at points, given a tolerance and floors as in `Estimate.misses`. A floor of +inf asks for a guess."""
+"""Values at points, to a tolerance and floors as in `Estimate.misses`. A floor of +inf asks for a guess."""
 
 LOWER, UPPER = 1, 2
 
@@ -128,7 +128,8 @@ class Problem:
     `origins[frame, row]` are the points where the integrand may jump or be singular: 0, the `LOWER` limit,
     the `UPPER` limit, and any others. `residuals` is what rounding them to floats left out. `marks[row]` are
     further points at which to break, and `hints[row]` ones merely worth a look (nan for none). `detail` is
-    how many points a decade to search at. An end is followed out to the distance `farthest`, or in to its reciprocal.
+    how many points a decade to search at. An end is followed out to the distance `farthest`, or in to its
+    reciprocal.
     """
 
     integrand: Integrand

@@ -35,7 +35,7 @@ class Grid(Table):
     ceiling: Array
 
     def ordered(self) -> "Grid":
-        """Sorted by row and position, each point once; the limits win over other origins, and those over points."""
+        """Sorted by row and position, each place once: as a limit, else as an origin, else as a point."""
         rank = np.where(self.frame == NOT_AN_ORIGIN, 2, ~np.isin(self.frame, (LOWER, UPPER)))
         grid = self[np.lexsort((rank, self.x, self.row))]
         repeated = (grid.x[1:] == grid.x[:-1]) & (grid.row[1:] == grid.row[:-1]) & (grid.frame[1:] != UPPER)
