@@ -31,7 +31,6 @@ MOST_DIGITS = 2000
 _ACCEPTED = 0.99 * TOLERANCE  # leaves room for the last rounding
 _FLOAT_BITS = 56
 _FEW = 6  # so few elements are quicker in multiprecision than in double-double
-_PLAIN = frozenset({float, int, np.float64})
 _NOTHING: frozenset[int] = frozenset()
 
 Tables = tuple[tuple[sp.Basic, Table], ...]
@@ -181,20 +180,17 @@ class Compiled:
         if digits is not None:
             _check_digits(source, digits)
         self._program, self._relative, self._digits = source, relative, digits
-        self._least_scale = 0.0 if relative else 1.0
+        self._least_error = 0.0 if relative else _ACCEPTED
 
     def __call__(self, *values: Any) -> Any:
         if self._digits is not None:
             return self._to_digits(values)
-        if _PLAIN.issuperset(map(type, values)) and len(values) == len(self._program.args):
-            try:
-                result = self._program.scalar_code(*values)
-            except (ArithmeticError, ValueError):
-                result = None
-            if result is not None:
-                value, error = result
-                if error <= _ACCEPTED * max(abs(value), self._least_scale) and error < math.inf:
-                    return float(value)
+        try:
+            value, error = self._program.scalar_code(*values)
+        except (ArithmeticError, ValueError, TypeError):  # as when the code declines, by giving None
+            value = error = math.nan
+        if error <= self._least_error or error < _ACCEPTED * abs(value):
+            return float(value)
         return self._general(values)
 
     def _general(self, values: Sequence[Any]) -> Any:
@@ -237,7 +233,7 @@ class Compiled:
             doubtful, rough = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
             for place, values, errors in blocks:
                 results[place] = values
-                shares = errors / np.maximum(np.abs(values), max(self._least_scale, 16 * TINY / _ACCEPTED))
+                shares = errors / np.maximum(np.abs(values), max(self._least_error, 16 * TINY) / _ACCEPTED)
                 if not shares.max() <= _ACCEPTED:
                     places = np.arange(*place.indices(points.size)) if isinstance(place, slice) else place
                     missed = np.broadcast_to(~(shares <= _ACCEPTED) & (errors != 0), places.shape)

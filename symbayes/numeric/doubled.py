@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from functools import cache, reduce
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from symbayes.algebra.precision import context
-from symbayes.numeric.float_forms import UNIT, scipy_special
+from symbayes.numeric.float_forms import LOG_ROOT_TAU, STIRLING_FROM, UNIT, scipy_special, stirling_series
 
 Pair = tuple[Any, Any]
 PAIR_UNIT = 2.0**-103  # bounds the relative error of one operation
 LOG_ERROR = 2.0**-93  # the absolute error of `log`, beside its relative one
 _STEPS = 4096  # points in the table of logs per unit
-_STIRLING_FROM = 10.0
-_STIRLING = (1 / 156, -691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
-_LOG_ROOT_TAU = 0.9189385332046728, -3.8782941580672414e-17
+_LOG_ROOT_TAU_LOW = -3.8782941580672414e-17
 # log 2 in three parts, the first two short enough that their multiples by an exponent are exact.
 _LOG_TWO = 0.6931471805598903, 5.49792301870721e-14, 1.1612227229362532e-26
 
@@ -28,6 +26,7 @@ def two_sum(a: Any, b: Any) -> Pair:
 
 
 def _renormalised(high: Any, low: Any) -> Pair:
+    """`two_sum`, where `high` is the larger or is 0."""
     total = high + low
     return total, low - (total - high)
 
@@ -54,11 +53,13 @@ def absolute(x: Pair) -> Pair:
 
 def add(x: Pair, y: Pair) -> Pair:
     high, low = two_sum(x[0], y[0])
-    return two_sum(high, low + (x[1] + y[1]))
+    return _renormalised(high, low + (x[1] + y[1]))
 
 
 def subtract(x: Pair, y: Pair) -> Pair:
-    return add(x, negate(y))
+    high = x[0] - y[0]
+    part = high - x[0]
+    return _renormalised(high, ((x[0] - (high - part)) - (y[0] + part)) + (x[1] - y[1]))
 
 
 def multiply(x: Pair, y: Pair) -> Pair:
@@ -96,18 +97,18 @@ def log(x: Pair) -> Pair:
     scaled = np.where(fraction > 0, fraction * (2 * _STEPS), np.nan)
     rest = x[1] / x[0] * scaled
     point = np.rint(scaled)
-    gap = two_sum(scaled - point, rest)
+    gap = _renormalised(scaled - point, rest)
     across, across_low = _renormalised(2 * point, gap[0])
     z, z_low = divide(gap, (across, across_low + gap[1]))
     square = z * z
     series = z_low + square * (z_low + z * (1 / 3 + square * (1 / 5 + square / 7)))
     index, twos = point.astype(np.intp), exponent - 1.0
     table_high, table_low = (column.take(index, mode="clip") for column in _logs())
-    first, first_low = two_sum(twos * _LOG_TWO[0], table_high)
+    first, first_low = _renormalised(twos * _LOG_TWO[0], table_high)
     second, second_low = two_sum(first, 2 * z)
     third, third_low = two_sum(second, twos * _LOG_TWO[1])
     low = (first_low + second_low + third_low + table_low + twos * _LOG_TWO[2]) + 2 * series
-    return two_sum(third, low)
+    return _renormalised(third, low)
 
 
 def log1p(x: Pair) -> Pair:
@@ -123,16 +124,15 @@ def exp(x: Pair) -> Pair:
 def log_gamma(x: Pair) -> Pair:
     """Stirling's series. Below its range the value is small, and float64 gives all that sums need."""
     high, low = x
-    inverse = 1 / high
     least = np.min(high, initial=np.inf)
-    square = inverse * inverse
-    series = reduce(lambda value, term: value * square + term, _STIRLING[-2 if least > 2000 else 0 :])
+    series = stirling_series(high, 2) if least > 2000 else stirling_series(high)
     log_high, log_low = log(x)
-    product = multiply(add(x, (-0.5, 0.0)), _renormalised(log_high - 1, log_low))
-    value = add(product, (_LOG_ROOT_TAU[0] - 0.5, _LOG_ROOT_TAU[1] + series * inverse))
-    if least >= _STIRLING_FROM:
+    less, less_low = _renormalised(high, -0.5)
+    product = multiply((less, less_low + low), (log_high - 1, log_low))
+    value = add(product, (LOG_ROOT_TAU - 0.5, _LOG_ROOT_TAU_LOW + series))
+    if least >= STIRLING_FROM:
         return value
-    special, small = scipy_special(), high < _STIRLING_FROM
+    special, small = scipy_special(), high < STIRLING_FROM
     plain = two_sum(special.gammaln(high), special.psi(high) * low)
     return np.where(small, plain[0], value[0]), np.where(small, plain[1], value[1])
 
@@ -140,6 +140,4 @@ def log_gamma(x: Pair) -> Pair:
 def log_gamma_error(value: Any, x: Any) -> Any:
     size = np.abs(value)
     large = 4 * PAIR_UNIT * size + LOG_ERROR * x + UNIT / 2
-    return (
-        large if np.min(x) >= _STIRLING_FROM else np.where(x < _STIRLING_FROM, 4 * UNIT * (size + 1), large)
-    )
+    return large if np.min(x) >= STIRLING_FROM else np.where(x < STIRLING_FROM, 4 * UNIT * (size + 1), large)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, reduce
 from importlib import import_module
 from typing import Any
 
@@ -15,6 +15,10 @@ from symbayes.algebra.precision import context
 UNIT = 2.0**-53  # the relative error of one rounding
 TINY = 2.0**-1072  # the absolute error of a result that underflows
 SMALL = 1e-290  # below this a result may have underflowed
+STIRLING_FROM = 10.0
+LOG_ROOT_TAU = 0.9189385332046728
+_STIRLING = (1 / 156, -691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
+_LONG = 4096
 
 
 @cache
@@ -77,6 +81,31 @@ def weigh(weight: Any, log: Any) -> Any:
 def log_sub_exp(x: Any, y: Any) -> Any:
     gap = np.where(y == -np.inf, y, y - x)
     return x + np.where(gap > -1, np.log(-np.expm1(gap)), np.log1p(-np.exp(gap)))
+
+
+def stirling_series(x: Any, terms: int = len(_STIRLING)) -> Any:
+    """log Gamma(x) - (x - 1/2) log x + x - log(2 pi)/2, for x >= STIRLING_FROM."""
+    inverse = 1 / x
+    square = inverse * inverse
+    return reduce(lambda value, term: value * square + term, _STIRLING[-terms:]) * inverse
+
+
+def log_gamma(x: Any) -> Any:
+    """On long arrays, a form with no branches: SciPy's own spends most of its time mispredicting them."""
+    if x.size < _LONG or not _all_above(x, SMALL) or x.max() > 1e15:
+        return scipy_special().gammaln(x)
+    small = x < STIRLING_FROM
+    if not small.any():
+        return scipy_special().gammaln(x)
+    y = x * (x + 9)
+    rising = y * (y + 8) * (y + 14) * (y + 18) * (y + 20)  # x (x + 1) ... (x + 9)
+    z = x + 10.0 * small
+    return (z - 0.5) * (np.log(z) - 1) + (stirling_series(z) + (LOG_ROOT_TAU - 0.5) - small * np.log(rising))
+
+
+def log_gamma_floor(x: Any) -> float:
+    """The absolute error of `log_gamma`, in units, beside its relative one."""
+    return 24.0 if x.size < _LONG else 160.0
 
 
 def gamma_sign(x: Any) -> Any:

@@ -17,7 +17,10 @@ import numpy as np
 
 from symbayes.numeric.float_forms import SMALL, UNIT
 from symbayes.numeric.graph import Call, Node, Variable
-from symbayes.numeric.operations import Library, Operation, spread_error
+from symbayes.numeric.operations import SCALAR_NAMES, Library, Operation, spread_error
+
+_PLAIN = frozenset({float, int, np.float64})
+_SCALAR_ENTRY = "if type(x{0} := a{0}) is not float and (type(a{0}) not in plain or (x{0} := float(a{0})) != a{0}): return None"
 
 
 class _Code:
@@ -85,7 +88,7 @@ class _Writer:
         self._lines: dict[str, _Code] = {}
         self._checks: dict[str, str] = {}
         self._names: dict[Any, str] = {}
-        self._namespace: dict[str, Any] = {}
+        self._namespace: dict[str, Any] = dict(SCALAR_NAMES, plain=_PLAIN)
         self._library = Library(lambda operation: partial(self._call, operation))
 
     def _text(self, value: Any) -> str:
@@ -109,8 +112,8 @@ class _Writer:
         return self._lines[text]
 
     def _call(self, operation: Operation, *operands: Any) -> _Code:
-        if operation.infix:
-            return self.line(operation.infix, *operands)
+        if template := operation.infix or (self._scalar and operation.inline):
+            return self.line(template, *operands)
         return self.line("{}(" + ", ".join(["{}"] * len(operands)) + ")", operation, *operands)
 
     def apply(self, operation: Operation, args: Sequence[_Bounded]) -> _Bounded:
@@ -160,7 +163,7 @@ class _Writer:
         ending = f"return {', '.join(map(self._text, outputs))}"
         body = self._body(ending, varies=False)
         if self._scalar:
-            body[:0] = [f"if (x{k} := float(a{k})) != a{k}: return None" for k in fixed]
+            body[:0] = [_SCALAR_ENTRY.format(k) for k in fixed]
         else:
             block = [f"def block({', '.join(f'x{k}' for k in varying)}):"]
             body[-1:] = [*block, *(f"    {line}" for line in self._body(ending, varies=True)), "return block"]

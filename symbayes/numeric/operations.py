@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -22,6 +23,7 @@ from symbayes.numeric.doubled import LOG_ERROR, PAIR_UNIT
 from symbayes.numeric.float_forms import SMALL, UNIT, from_scipy
 
 Form = Callable[..., Any]
+SCALAR_NAMES = MappingProxyType({"inf": math.inf, "nan": math.nan})
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,7 @@ class Operation:
     poles: bool = False  # an infinite value at an operand that is not positive is no overflow
     slow: bool = False  # costly in multiprecision
     infix: str | None = None
+    inline: str | None = None  # the text of `scalar`
     opaque: Any = None  # the node that computes it, if any
 
 
@@ -66,6 +69,19 @@ def _anywhere(form: Form) -> dict[str, Any]:
     return {"scalar": form, "rational": form, "precise": lambda ctx, *args: ctx.convert(form(*args))}
 
 
+def _written(names: str, text: str) -> dict[str, Any]:
+    """The same for a function short enough that scalar code holds its text, which saves a call."""
+    template = re.sub(r"[a-z]+", lambda word: _placeholder(word[0], names.split()), text)
+    return {
+        "inline": template,
+        **_anywhere(eval(f"lambda {', '.join(names.split())}: {text}", dict(SCALAR_NAMES))),
+    }
+
+
+def _placeholder(word: str, names: list[str]) -> str:
+    return f"{{{names.index(word)}}}" if word in names else word
+
+
 def _arithmetic(name: str, form: Form, infix: str, *spreads: Form, **fields: Any) -> Operation:
     fields = {"array": form, "ulps": 1, **_anywhere(form), **fields}
     return Operation(name, spreads=spreads, infix=infix, **fields)
@@ -76,10 +92,11 @@ def _elementary(name: str, spread: Form, array_name: str = "", **fields: Any) ->
     return Operation(name, spreads=(spread,), **{"ulps": 4, **forms, **fields})
 
 
-def _step(name: str, array: Form, form: Form, *more: Form) -> Operation:
+def _step(name: str, array: Form, text: str, *more: Form) -> Operation:
     """A function that jumps where its first operand is 0."""
     spreads = (lambda m, e, v, x, *rest: m.doubt(x, e), *more)
-    return Operation(name, array, spreads=spreads, log_slope=lambda m, v, x: 0, **_anywhere(form))
+    forms = _written("x strict" if more else "x", text)
+    return Operation(name, array, spreads=spreads, log_slope=lambda m, v, x: 0, **forms)
 
 
 def _same(m: Any, e: Any, *values: Any) -> Any:
@@ -103,7 +120,7 @@ def _near_integers(m: Any, e: Any, v: Any, x: Any) -> Any:
 
 
 def _loggamma_slope(m: Any, v: Any, x: Any) -> Any:
-    return abs(v) + 1.5 * abs(x) + 1
+    return abs(v) + abs(x) * 1.5 + 1
 
 
 def _loggamma_spread(m: Any, e: Any, v: Any, x: Any) -> Any:
@@ -148,10 +165,6 @@ def _precise_gamma(ctx: Any, x: Any) -> Any:
 
 def _precise_log_sub_exp(ctx: Any, x: Any, y: Any) -> Any:
     return x if y == ctx.ninf else x + special_forms.log_one_minus_exp(ctx, y - x)
-
-
-def _log_step(gap: Any, strict: Any) -> Any:
-    return 0 if gap > 0 or (gap == 0 and not strict) else -math.inf if gap <= 0 else math.nan
 
 
 def _share(m: Any, e: Any, v: Any, term: Any) -> Any:
@@ -279,12 +292,12 @@ _TABLE = (
     Operation("gamma", from_scipy("gamma"), _precise_gamma,
               (lambda m, e, v, x: abs(v) * m.grow(_loggamma_spread(m, e, m.log_gamma(x), x)),),
               16, scalar=math.gamma, ranges=True, poles=True),
-    Operation("log_gamma", from_scipy("gammaln"), special_forms.log_gamma, (_loggamma_spread,),
-              4, lambda m, v, x: 24, poles=True, scalar=math.lgamma, doubled=doubled.log_gamma,
+    Operation("log_gamma", float_forms.log_gamma, special_forms.log_gamma, (_loggamma_spread,),
+              4, lambda m, v, x: m.log_gamma_floor(x), poles=True, scalar=math.lgamma, doubled=doubled.log_gamma,
               doubled_error=lambda v, x: doubled.log_gamma_error(v, x[0])),
     # x itself if positive, and otherwise its distance from the nearest pole of the gamma function.
     Operation("pole_gap", float_forms.pole_gap, lambda ctx, x: x if x > 0 else abs(x - ctx.nint(x)), (_same,),
-              scalar=lambda x: x if x > 0 else abs(math.remainder(x, 1)),
+              inline="{0} if {0} > 0.0 else abs({0} - round({0}))",
               rational=lambda x: x if x > 0 else abs(x - round(x))),
     Operation("gamma_sign", float_forms.gamma_sign, spreads=(_near_poles,),
               **_anywhere(lambda x: -1 if -1 < x < 0 or (x < 0 and x % 2 > 1) else 1)),
@@ -299,30 +312,31 @@ _TABLE = (
     rough("log_bessel_i", special_forms.log_bessel_i, 2, float_forms.log_bessel_i, gain=2),
     rough("log_bessel_k", special_forms.log_bessel_k, 2, float_forms.log_bessel_k, gain=2),
     # Truth values are the numbers 0 and 1.
-    _step("positive", lambda x: (x > 0) * 1.0, lambda x: int(x > 0)),
-    _step("nonnegative", lambda x: (x >= 0) * 1.0, lambda x: int(x >= 0)),
-    _step("is_zero", lambda x: (x == 0) * 1.0, lambda x: int(x == 0)),
-    _step("sign", np.sign, lambda x: (x > 0) - (x < 0) if x == x else x),
-    _step("log_step", float_forms.log_step, _log_step, _ignored),
+    _step("positive", lambda x: (x > 0) * 1.0, "1 if x > 0 else 0"),
+    _step("nonnegative", lambda x: (x >= 0) * 1.0, "1 if x >= 0 else 0"),
+    _step("is_zero", lambda x: (x == 0) * 1.0, "1 if x == 0 else 0"),
+    _step("sign", np.sign, "1 if x > 0 else -1 if x < 0 else x"),
+    _step("log_step", float_forms.log_step,
+          "0.0 if x > 0.0 or (x == 0.0 and not strict) else -inf if x <= 0.0 else nan", _ignored),
     Operation("floor", np.floor, _real("floor"), (_near_integers,),
-              scalar=lambda x: x // 1, rational=math.floor),
+              inline="{} // 1.0", rational=math.floor),
     Operation("minimum", np.minimum, spreads=(_same, _same), chooses=True,
               **_anywhere(lambda x, y: x if x < y or x != x else y)),
     Operation("maximum", np.maximum, spreads=(_same, _same), chooses=True,
               **_anywhere(lambda x, y: x if x > y or x != x else y)),
-    Operation("select", np.where, chooses=True, **_anywhere(lambda test, x, y: x if test else y),
+    Operation("select", np.where, chooses=True, **_written("test x y", "x if test else y"),
               spreads=(_same, lambda m, e, v, test, *_: m.select(test, e, 0.0),
                        lambda m, e, v, test, *_: m.select(test, 0.0, e)),
               doubled=lambda test, x, y: (np.where(test[0], x[0], y[0]), np.where(test[0], x[1], y[1]))),
     # A sum, unless one of its terms is the log of an indicator that fails.
     Operation("veto", float_forms.veto, chooses=True,
-              **_anywhere(lambda term, total: total if term > -math.inf else term),
+              **_written("term total", "total if term > -inf else term"),
               spreads=(_same, lambda m, e, v, term, total: m.unless_vetoed(term, e)),
               doubled=lambda term, total: (float_forms.veto(term[0], total[0]),
                                            float_forms.unless_vetoed(term[0], total[1]))),
     # A value, or nan if the log of an indicator shows that a parameter is outside its domain.
     Operation("require", float_forms.require, chooses=True,
-              **_anywhere(lambda term, value: value if term > -math.inf else math.nan),
+              **_written("term value", "value if term > -inf else nan"),
               spreads=(_same, lambda m, e, v, term, value: m.unless_vetoed(term, e)),
               doubled=lambda term, value: (float_forms.require(term[0], value[0]),
                                            float_forms.unless_vetoed(term[0], value[1]))),
@@ -331,14 +345,15 @@ _TABLE = (
               **_anywhere(lambda x: x if abs(x) < math.inf else 0)),
     # The rest serve only the error rules.
     Operation("ratio", lambda e, x: e / np.maximum(np.abs(x) - e, e == 0),
-              **_anywhere(lambda e, x: e / (abs(x) - e) if abs(x) > e else e and math.inf)),
+              **_written("e x", "e / (abs(x) - e) if abs(x) > e else e and inf")),
     # SciPy flushes results near the least float to 0, and may not flag it.
     Operation("underflow", lambda v: (np.abs(v) < SMALL) * (1e-305 / UNIT), lambda ctx, v: ctx.zero),
+    Operation("log_gamma_floor", float_forms.log_gamma_floor, **_written("x", "24.0")),
     Operation("grow", np.expm1, **_anywhere(lambda t: t * (1 + t) if t < 1 else math.inf)),
     Operation("doubt", lambda x, e: np.where((e == 0) | (np.abs(x) > 2 * e), 0.0, np.inf),
-              **_anywhere(lambda x, e: 0 if e == 0 or abs(x) > 2 * e else math.inf)),
+              **_written("x e", "0.0 if abs(x) > 2.0 * e or e == 0.0 else inf")),
     Operation("unless_vetoed", float_forms.unless_vetoed,
-              **_anywhere(lambda term, e: e if term > -math.inf else 0)),
+              **_written("term e", "e if term > -inf else 0.0")),
     Operation("softened", lambda x, y: (4 + (gap := np.fmin(np.abs(x - y), 800))) * np.exp(-gap),
               lambda ctx, x, y: (4 + abs(x - y)) * ctx.exp(-abs(x - y)) if abs(x - y) < 1e6 else ctx.zero),
 )
