@@ -15,7 +15,7 @@ SCALAR_CALLS = 500
 
 
 class Case(NamedTuple):
-    """A family in `x`, with `parameters` of ordinary size; those named in `grows` are scaled up for the hard runs."""
+    """A family in `x`, with ordinary `parameters`; those in `grows` are scaled up for the hard runs."""
 
     density: sb.Density
     parameters: dict[str, float]

@@ -75,20 +75,26 @@ class _Guards:
         return term
 
     @cached_property
-    def requirements(self) -> dict[str, Condition]:
-        """Each condition on the parameters, by the words for it."""
+    def _conditions(self) -> dict[str, Condition]:
         stated = {str(condition): condition for condition in self.law.requirements}
         whole = {f"a whole number for {value}": _whole(value) for value in self.law.integers}
         return {words: condition for words, condition in (stated | whole).items() if free(condition.gap)}
 
-    def supported(self, log_density: sp.Expr, axes: tuple[Axis, ...]) -> sp.Expr:
-        inside = sp.Add(*(self.everywhere(_indicator(each)) for axis in axes for each in _membership(axis)))
-        return sp.Add(log_density, inside)
+    @cached_property
+    def requirements(self) -> dict[str, Condition]:
+        """The conditions on the parameters, by the words for them. One on a variable only limits the support."""
+        variables = {axis.key for axis in self.law.axes}
+        return {
+            words: each for words, each in self._conditions.items() if variables.isdisjoint(free(each.gap))
+        }
 
     @cached_property
     def log_density(self) -> sp.Expr:
         law = self.law
-        value = substitute(self.supported(law.log_density, law.axes), self._snaps())
+        limits = [each for axis in law.axes for each in _membership(axis)]
+        limits += [each for words, each in self._conditions.items() if words not in self.requirements]
+        inside = sp.Add(*(self.everywhere(_indicator(each)) for each in dict.fromkeys(limits)))
+        value = substitute(law.log_density + inside, self._snaps())
         checks = [self.everywhere(_indicator(condition)) for condition in self.requirements.values()]
         return Required(sp.Add(*checks), value) if checks else value
 

@@ -20,7 +20,11 @@ from symbayes.numeric.graph import Call, Node, Variable
 from symbayes.numeric.operations import SCALAR_NAMES, Library, Operation, spread_error
 
 _PLAIN = frozenset({float, int, np.float64})
-_SCALAR_ENTRY = "if type(x{0} := a{0}) is not float and (type(a{0}) not in plain or (x{0} := float(a{0})) != a{0}): return None"
+# Declines anything but a Python number that a float holds exactly.
+_SCALAR_ENTRY = (
+    "if type(x{0} := a{0}) is not float"
+    " and (type(a{0}) not in plain or (x{0} := float(a{0})) != a{0}): return None"
+)
 
 
 class _Code:

@@ -135,7 +135,7 @@ class Lowering:
     def _mul(self, expr: sp.Mul) -> Node:
         if expr.args[0] == -1:
             return self.call("negate", self(sp.Mul(*expr.args[1:])))
-        logs, others = sp.sift(expr.args, is_log_like, binary=True)
+        logs, others = sp.sift(expr.args, lambda f: f in (sp.oo, -sp.oo) or is_log_like(f), binary=True)
         if logs and others:
             return self.call("weigh", self(sp.Mul(*others)), self._grouped("multiply", [*map(self, logs)]))
         if sum(map(_is_vast, expr.args)) > 1:

@@ -296,8 +296,8 @@ _TABLE = (
               4, lambda m, v, x: m.log_gamma_floor(x), poles=True, scalar=math.lgamma, doubled=doubled.log_gamma,
               doubled_error=lambda v, x: doubled.log_gamma_error(v, x[0])),
     # x itself if positive, and otherwise its distance from the nearest pole of the gamma function.
-    Operation("pole_gap", float_forms.pole_gap, lambda ctx, x: x if x > 0 else abs(x - ctx.nint(x)), (_same,),
-              inline="{0} if {0} > 0.0 else abs({0} - round({0}))",
+    Operation("pole_gap", float_forms.pole_gap, lambda ctx, x: x if x > 0 else abs(x - ctx.nint(x)),
+              (_same,), inline="{0} if {0} > 0.0 else abs({0} - round({0}))",
               rational=lambda x: x if x > 0 else abs(x - round(x))),
     Operation("gamma_sign", float_forms.gamma_sign, spreads=(_near_poles,),
               **_anywhere(lambda x: -1 if -1 < x < 0 or (x < 0 and x % 2 > 1) else 1)),

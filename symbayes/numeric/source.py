@@ -87,7 +87,7 @@ def _number(number: sp.Expr) -> Text:
 class _Printer:
     def __init__(self, roots: list[Node], names: list[str], whole: set[tuple[int, int]]) -> None:
         self.lines: list[str] = []
-        self._names = dict(enumerate(names))
+        self._names: dict[Any, str] = dict(enumerate(names))
         self._arguments = frozenset(self._names)
         self._whole = whole
         nodes = dict.fromkeys(node for root in roots for node in root.walk())
@@ -95,15 +95,13 @@ class _Printer:
         self._done: dict[Node, Text] = {}
 
     def _fresh(self, wishes: Iterator[str]) -> str:
-        name = next(name for name in wishes if name not in self._names.values())
-        self._names[-len(self._names) - 1] = name
-        return name
+        return next(name for name in wishes if name not in self._names.values())
 
     def _kept(self, node: Node, text: Text) -> Text:
         """The text, moved to a line of its own unless it needs the index of a sum."""
         if not node.needs <= self._arguments or text[0].isidentifier():
             return text
-        name = self._fresh(f"t{k}" for k in count(1))
+        name = self._names[node] = self._fresh(f"t{k}" for k in count(1))
         self.lines.append(f"{name} = {text[0]}")
         return name, _ATOM
 
@@ -177,6 +175,9 @@ class _Printer:
                 _PRODUCT,
             )
         if name in ("multiply", "weigh"):
+            if isinstance(first, Constant) and first.number.is_Rational and 1 < first.number.q < 2**53:
+                scale = {1: "", -1: "-"}.get(first.number.p, f"{first.number.p} * ")
+                return f"{scale}{self.text(last, _POWER)} / {first.number.q}", _PRODUCT
             if first is last:
                 return f"{self.text(first, _ATOM)} ** 2", _POWER
             right = self.text(last, _PRODUCT if _is(last, "multiply") else _POWER)
@@ -207,6 +208,7 @@ class _Printer:
         first, last, body = node.operands
         index = self._names[node.slot] = self._fresh(f"{name}{k or ''}" for k in count() for name in "ijk")
         text, fold = self.text(body), _FOLDS[node.operation.name]
+        del self._names[node.slot]
         scalars = body.needs - {node.slot} - {size for size, _ in self._whole}
         arrays = {part.slot for part in body.walk() if isinstance(part, Entry) and node.slot in part.needs}
         end = last.slot if isinstance(last, Variable) else None

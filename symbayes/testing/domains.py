@@ -275,7 +275,8 @@ def of_formulas(exprs: Iterable[sp.Basic]) -> Domain:
         each for each in simple if not each.gap.has(sp.Sum) and not bound & _by_names(each.gap).free_symbols
     ]
     counts = [arg for node in nodes if isinstance(node, sp.factorial | sp.binomial) for arg in node.args]
-    return Domain.of(conditions, counts)
+    shifted = [node.args[0] - 1 for node in nodes if isinstance(node, sp.gamma | sp.loggamma | LogGamma)]
+    return Domain.of(conditions, counts + [each for each in shifted if not each.is_positive])
 
 
 def of_subject(subject: Any) -> Domain:

@@ -9,7 +9,6 @@ from random import Random
 from typing import Any
 
 import numpy as np
-import sympy as sp
 
 from symbayes.algebra.symbols import free
 from symbayes.distributions.evaluation import guarded_log_density, lambdify
@@ -18,7 +17,8 @@ from symbayes.numeric.functions import as_formula, scalars_of
 from symbayes.numeric.lowering import is_log_like
 from symbayes.numeric.signature import is_group, signature
 from symbayes.testing import domains
-from symbayes.testing.domains import Domain, Point, Size, name_of
+from symbayes.testing.domains import Domain, Point, Size
+from symbayes.testing.layout import Layout
 
 _UNDERFLOW = 1e-290
 _NUDGE = 2.0**-50  # a few roundings of an input
@@ -58,7 +58,7 @@ class Comparison:
         args = list(args) if isinstance(args, Iterator) else args
         self._function, self._oracle, self.tolerance = function, lambdify(args, expr), tolerance
         self._signature = signature(args, exprs)
-        self._exprs = exprs
+        self._exprs, self._layout = exprs, Layout(self._signature, exprs)
         self.names = [str(arg) for arg in self._signature.named]
         self._floors = np.array([1.0] if law else [1.0 if is_log_like(e) else _UNDERFLOW for e in exprs])
         self.domain = self._domain(expr if law else None, domain)
@@ -79,7 +79,7 @@ class Comparison:
         if density is not None:
             return domain
         natural = domains.of_formulas(self._exprs)
-        # What the user has said of a name overrides what the formula suggests, except that counts are whole.
+        # What the user says of a name overrides what the formula suggests, but counts stay whole.
         said = domain.names if given is not None else frozenset()
         kept = [
             each
@@ -89,47 +89,15 @@ class Comparison:
         modelled = frozenset() if isinstance(given, Mapping) else said
         return domain | Domain(tuple(kept), natural.integers - modelled)
 
-    def _layout(self, random: Random, longest: int) -> tuple[dict[str, tuple[int, ...]], Point]:
-        """The shape of each input, and the values of the inputs that give a length."""
-        arguments = self._signature
-        lengths: dict[Any, int] = {}
-        shapes: dict[str, tuple[int, ...]] = {}
-        ends = {
-            limit[2] for e in self._exprs for node in e.atoms(sp.Sum, sp.Product) for limit in node.limits
-        }
-        literal = ends.union(*(entry.indices for e in self._exprs for entry in e.atoms(sp.Indexed)))
-        common = max([random.randint(min(2, longest), longest)] * any(not end.is_Integer for end in ends)
-                     + [int(end) for end in literal if end.is_Integer], default=longest)  # fmt: skip
-        by_axis = {(size.slot, size.axis): size.symbol for size in arguments.sizes}
-        tables = dict(arguments.tables)
-        for slot, arg in enumerate(arguments.named):
-            if isinstance(arg, sp.MatrixSymbol):
-                shapes[str(arg)] = tuple(int(size) if size.is_Integer else 3 for size in arg.shape)
-            elif arg in tables:
-                symbols = [by_axis.get((slot, axis)) for axis in range(len(tables[arg].origins))]
-                fresh = [lengths.setdefault(s, random.randint(min(2, longest), longest)) for s in symbols]
-                spare = [
-                    int(not origin and any(end.is_Integer for end in literal - {0}))
-                    for origin in tables[arg].origins
-                ]
-                shapes[str(arg)] = tuple(
-                    size if s else common + more for size, s, more in zip(fresh, symbols, spare, strict=True)
-                )
-            else:
-                apart = arg.has(sp.Indexed) or len(free(arg)) != 1  # an input in its own right
-                shapes[str(arg) if apart else name_of(*free(arg))] = ()
-        counts = {str(symbol) for end in ends for symbol in free(end)} & set(self.names) if tables else set()
-        return shapes, dict.fromkeys(counts, common)
-
     def draw(self, random: Random, size: Size, longest: int = 6) -> Point | None:
         """A point with some of its inputs of the given size, and the rest ordinary."""
-        shapes, known = self._layout(random, longest)
+        shapes, known = self._layout.draw(random, longest)
         names = list(shapes)
         chosen = random.sample(names, min(len(names), random.choice((1, 2, 2, 3, len(names)))))
         return self.domain.draw(shapes, dict.fromkeys(chosen, size), random, known)
 
     def inputs(self, point: Point) -> Point:
-        """The arguments at a point, which may hold further names, and may hold sigma where sigma**2 is one."""
+        """The arguments at a point. It may hold further names, or sigma for an argument sigma**2."""
         named = zip(self.names, self._signature.named, strict=True)
         return {name: point[name] if name in point else domains.value_at(arg, point) for name, arg in named}
 
