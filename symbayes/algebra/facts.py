@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import sympy as sp
@@ -88,12 +89,20 @@ class Facts:
     vanishing: frozenset[sp.Symbol] = frozenset()
     _ranges: dict[sp.Basic, Range] = field(default_factory=dict, init=False, compare=False, repr=False)
 
+    @lru_cache(maxsize=512)  # noqa: B019 - equal facts then share what has been proved from them
     def __or__(self, other: Facts) -> Facts:
         return Facts(
             tuple(dict.fromkeys(self.known + other.known)),
             self.integers | other.integers,
             self.vanishing | other.vanishing,
         )
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.known, self.integers, self.vanishing))
+
+    def __hash__(self) -> int:
+        return self._hash
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Facts, (self.known, self.integers, self.vanishing)
@@ -106,6 +115,9 @@ class Facts:
             new = [part for part in facts._consequences(condition) if part not in facts.known]
             facts = replace(facts, known=(*facts.known, *new)) if new else facts
         return facts
+
+    def without(self, unwanted: Callable[[sp.Expr], bool]) -> Facts:
+        return replace(self, known=tuple(fact for fact in self.known if not unwanted(fact.gap)))
 
     def assume_positive(self, *exprs: sp.Expr) -> Facts:
         return self.assume(*map(Condition, exprs))
@@ -172,7 +184,12 @@ class Facts:
                 return intervals.power(base, Fraction(expr.exp.p, expr.exp.q))
             if not base.positive:
                 return NONNEGATIVE if base.low >= 0 else ANYTHING
-            return base.through(intervals.log).times(self.range_of(expr.exp)).through(intervals.exp).meet(POSITIVE)
+            return (
+                base.through(intervals.log)
+                .times(self.range_of(expr.exp))
+                .through(intervals.exp)
+                .meet(POSITIVE)
+            )
         return self._range_of_function(expr)
 
     def _range_of_function(self, expr: sp.Expr) -> Range:
@@ -274,6 +291,8 @@ class Facts:
 
     def holds(self, condition: Condition) -> bool | None:
         """True or False with a proof, else None."""
+        if condition.gap.is_Rational:
+            return condition.gap.p >= condition.strict
         for answer, claim in ((True, condition), (False, condition.negated())):
             if (self.positive if claim.strict else self.nonnegative)(claim.gap):
                 return answer

@@ -70,7 +70,9 @@ def linear_terms(expr: sp.Expr, depends: Depends, *, powers: bool = False) -> Te
     if powers and expr.is_Pow and expr.base.is_Add and expr.exp.is_Integer and expr.exp > 0:
         base = linear_terms(expr.base, depends, powers=True)
         if expr.exp > MAX_TERMS // 20:
-            raise LimitError(f"A sum is raised to the power {expr.exp}; at most {MAX_TERMS // 20} is expanded.")
+            raise LimitError(
+                f"A sum is raised to the power {expr.exp}; at most {MAX_TERMS // 20} is expanded."
+            )
         terms = base
         for _ in range(expr.exp - 1):
             terms = multiply_out(terms, base)
@@ -189,7 +191,9 @@ def tidy(expr: sp.Expr) -> sp.Expr:
         plain = product(*factors)
         if not any(factor.is_Pow and factor.base.is_Add and factor.exp.is_negative for factor in factors):
             return plain
-        cleared = product(*(as_fraction(factor) if _has_denominator(factor) else factor for factor in factors))
+        cleared = product(
+            *(as_fraction(factor) if _has_denominator(factor) else factor for factor in factors)
+        )
         return cleared if size(cleared) <= size(plain) else plain
     if expr.is_Pow:
         base = tidy(expr.base)

@@ -180,14 +180,19 @@ def refine(expr: sp.Expr, facts: Facts) -> sp.Expr:
     if expr.is_Pow:
         return _refine_power(*args, facts)
     if isinstance(expr, sp.Abs):
-        unknown, signed = partition(sp.Mul.make_args(as_fraction(args[0])), lambda f: facts.sign(f) is not None)
+        unknown, signed = partition(
+            sp.Mul.make_args(as_fraction(args[0])), lambda f: facts.sign(f) is not None
+        )
         rest = sp.Abs(sp.Mul(*unknown)) if unknown else 1
         return sp.Mul(*(facts.sign(factor) * factor for factor in signed), rest)
     if isinstance(expr, sp.sign | sp.Heaviside):
         for sign in (1, -1):
             if facts.positive(sign * args[0]):
                 return expr.func(sign)
-    if isinstance(expr, LogIndicator) and (holds := facts.holds(Condition(args[0], bool(args[1])))) is not None:
+    if (
+        isinstance(expr, LogIndicator)
+        and (holds := facts.holds(Condition(args[0], bool(args[1])))) is not None
+    ):
         return sp.S.Zero if holds else -sp.oo
     if isinstance(expr, sp.Max | sp.Min):
         return extreme(type(expr), args, facts)
@@ -220,7 +225,9 @@ def _refine_power(base: sp.Expr, power: sp.Expr, facts: Facts) -> sp.Expr:
     if base.is_Mul:
         unknown, positive = partition(base.args, facts.nonnegative)
         if positive:
-            return sp.Mul(*(_refine_power(factor, power, facts) for factor in positive), sp.Mul(*unknown) ** power)
+            return sp.Mul(
+                *(_refine_power(factor, power, facts) for factor in positive), sp.Mul(*unknown) ** power
+            )
     return base**power
 
 

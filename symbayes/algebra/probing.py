@@ -40,7 +40,9 @@ def _draw(span: Range, whole: bool, scale: float, generator: random.Random) -> s
     return sp.Rational(value.numerator, value.denominator)
 
 
-def probes(symbols: list[sp.Expr], facts: Facts, count: int, *, scale: float = 6, seed: int = 0) -> Iterator[Point]:
+def probes(
+    symbols: list[sp.Expr], facts: Facts, count: int, *, scale: float = 6, seed: int = 0
+) -> Iterator[Point]:
     """Up to `count` exact points; an unbounded symbol stays within `scale` of its bound, or of 0."""
     generator = random.Random(seed)
     relevant = [fact for fact in facts.known if set(leaves([fact.gap])) <= set(symbols)]

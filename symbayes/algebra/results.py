@@ -7,6 +7,7 @@ from itertools import combinations
 import sympy as sp
 
 from symbayes.algebra.entry import WORKING_BITS
+from symbayes.algebra.finite_tails import exact_tails
 from symbayes.algebra.forms import gather, linear_terms, partition, tidy
 from symbayes.algebra.logs import indicated, plain_log
 from symbayes.algebra.special import (
@@ -117,7 +118,7 @@ def evaluated(expr: sp.Expr) -> sp.Expr:
 @lru_cache(maxsize=2_048)
 def merge_logs(log_expr: sp.Expr) -> sp.Expr:
     """A sum of logs with like terms gathered, beta functions restored and small numbers multiplied up."""
-    log_expr = evaluated(log_expr)
+    log_expr = evaluated(exact_tails(log_expr))
     if log_expr.is_Number:
         return log_expr
     table = _log_terms(log_expr)
@@ -171,14 +172,17 @@ def _factor(coefficient: sp.Expr, part: sp.Expr) -> sp.Expr | None:
     if type(part) is sp.Sum and isinstance(part.function, _LOGS):
         inner = part.function
         counts = isinstance(inner, LogGamma) and inner.args[0].as_coeff_Add()[0] == 1
-        return sp.Product(Factorial(inner.args[0] - 1) if counts else exponentiate(inner), *part.limits) ** coefficient
+        return (
+            sp.Product(Factorial(inner.args[0] - 1) if counts else exponentiate(inner), *part.limits)
+            ** coefficient
+        )
     return None
 
 
 @lru_cache(maxsize=2_048)
 def exponentiate(log_expr: sp.Expr) -> sp.Expr:
     """exp of a sum of logs, as a product. Numbers are exact where that is short, and never huge."""
-    log_expr = evaluated(log_expr)
+    log_expr = evaluated(exact_tails(log_expr))
     if log_expr.is_Number:
         return sp.exp(log_expr)
     if isinstance(log_expr, sp.Piecewise):

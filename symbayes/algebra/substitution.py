@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import sympy as sp
@@ -99,6 +99,11 @@ def _unrolled(node: sp.Expr, args: list[sp.Basic]) -> sp.Expr | None:
     return sp.Add(*(weight * (value - mean) ** 2 for value, weight in rows))
 
 
+def _leading(entry: sp.Indexed) -> sp.Basic | None:
+    """y[j] for y[j, i]: one group's values may be given under that key."""
+    return entry.base[entry.indices[:-1]] if len(entry.indices) > 1 else None
+
+
 def _rebuild(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
     kind = type(node)
     if kind is sp.Mul:
@@ -128,6 +133,11 @@ def _rebuild(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
 
 def substitute(expr: sp.Basic, mapping: Mapping[sp.Basic, sp.Basic]) -> sp.Basic:
     """Replace sub-expressions, all at once. An `IndexedBase` may be given a `Sequence`."""
+    return substituter(mapping)(expr) if mapping else expr
+
+
+def substituter(mapping: Mapping[sp.Basic, sp.Basic]) -> Callable[[sp.Basic], sp.Basic]:
+    """`substitute` for many expressions, which does their shared parts once."""
     done: dict[sp.Basic, sp.Basic] = dict(mapping)
 
     def visit(node: sp.Basic) -> sp.Basic:
@@ -144,6 +154,8 @@ def substitute(expr: sp.Basic, mapping: Mapping[sp.Basic, sp.Basic]) -> sp.Basic
                 return substitute(node, {old: new for old, new in mapping.items() if not old.has(*bound)})
         if isinstance(node, sp.Piecewise):
             return choose_branches(node)
+        if isinstance(node, sp.Indexed) and isinstance(rows := mapping.get(_leading(node)), Sequence):
+            return Entry(sp.core.symbol.Str(node.base.name), rows, visit(node.indices[-1]))
         args = [visit(arg) for arg in node.args]
         if all(new is old or new == old for new, old in zip(args, node.args, strict=True)):
             return node
@@ -165,4 +177,4 @@ def substitute(expr: sp.Basic, mapping: Mapping[sp.Basic, sp.Basic]) -> sp.Basic
                 break
         return node if branches == [tuple(pair) for pair in node.args] else sp.Piecewise(*branches)
 
-    return visit(expr) if mapping else expr
+    return visit

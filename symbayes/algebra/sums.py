@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from symbayes.algebra.facts import Condition, Facts, conditions_of
-from symbayes.algebra.forms import Depends, Terms, as_fraction, linear_in, linear_terms, partition
+from symbayes.algebra.forms import Depends, Terms, as_fraction, gather, linear_in, linear_terms, partition
 from symbayes.algebra.logs import indicated, indicator, refine
 from symbayes.algebra.special import Exp, LogBeta, LogGamma, LogIndicator
 from symbayes.algebra.statistics import Mean, SampleMax, SampleMin, Spread
@@ -48,6 +48,50 @@ def facts_of_sums(facts: Facts, limits: tuple[Limit, ...]) -> Facts:
     return facts
 
 
+def _taken_apart(factor: sp.Expr, varies: Depends, unknown: Depends) -> sp.Expr | None:
+    """The factor rewritten so that what varies and what does not come apart; None if it cannot be."""
+    if isinstance(factor, LogBeta):
+        return LogGamma(factor.args[0]) + LogGamma(factor.args[1]) - LogGamma(sp.Add(*factor.args))
+    if isinstance(factor, sp.exp | Exp | sp.cos | sp.sin):
+        terms = linear_terms(factor.args[0], varies)
+        fixed = sp.Add(*(c for c, part in terms if part == 1))
+        moving = sp.Add(*(c * part for c, part in terms if part != 1))
+        if fixed == 0:
+            return None
+        if isinstance(factor, sp.cos):
+            return sp.cos(fixed) * sp.cos(moving) - sp.sin(fixed) * sp.sin(moving)
+        if isinstance(factor, sp.sin):
+            return sp.sin(fixed) * sp.cos(moving) + sp.cos(fixed) * sp.sin(moving)
+        return sp.exp(fixed) * sp.exp(moving)
+    if factor.is_Pow and not factor.base.is_Add and factor.exp.is_Add and not varies(factor.base):
+        fixed_terms, moving_terms = partition(factor.exp.args, varies)
+        if fixed_terms:
+            return factor.base ** sp.Add(*fixed_terms) * factor.base ** sp.Add(*moving_terms)
+    if factor.is_Pow and factor.base.is_Add and factor.exp.is_Integer:
+        fixed_factors, moving_factors = partition(sp.Mul.make_args(as_fraction(factor.base)), varies)
+        scale = sp.Mul(*(each for each in fixed_factors if unknown(each)))
+        terms = linear_terms(factor.base, varies)
+        if scale != 1 and all(unknown(c) for c, _ in terms):
+            return sp.Mul(*fixed_factors) ** factor.exp * sp.Mul(*moving_factors) ** factor.exp
+    return None
+
+
+def separate(expr: sp.Expr, varies: Depends, unknown: Depends) -> Terms:
+    """`expr` as a sum of coefficient * part, with the unknowns in the coefficients wherever they can be."""
+    terms: Terms = []
+    for coefficient, part in linear_terms(expr, varies):
+        factors = sp.Mul.make_args(part)
+        apart = [
+            _taken_apart(factor, varies, unknown) or factor if unknown(factor) else factor
+            for factor in factors
+        ]
+        if tuple(apart) != factors:
+            terms += separate(coefficient * sp.Mul(*apart), varies, unknown)
+        else:
+            terms += linear_terms(coefficient * part, varies, powers=unknown(part))
+    return gather(terms)
+
+
 @dataclass(frozen=True)
 class _Summer:
     limit: Limit
@@ -63,7 +107,9 @@ class _Summer:
     def _term(self, coefficient: sp.Expr, part: sp.Expr) -> sp.Expr:
         if part == 1 and isinstance(coefficient, sp.Add | LogIndicator):
             # Indicators do not add up: one says as much as n.
-            others, indicators = partition(sp.Add.make_args(coefficient), lambda t: isinstance(t, LogIndicator))
+            others, indicators = partition(
+                sp.Add.make_args(coefficient), lambda t: isinstance(t, LogIndicator)
+            )
             return self._plain(part) * sp.Add(*others) + sp.Add(*indicators)
         if isinstance(part, LogIndicator):
             return self._everywhere(indicated(part))
@@ -111,35 +157,10 @@ class _Summer:
         return make_sum(indicator(condition), self.limit)
 
     def _separated(self, factor: sp.Expr) -> sp.Expr | None:
-        """The factor rewritten so that what varies by row and what does not come apart; None if it cannot be."""
         if _is_selector(factor):
             return None
-        if (cases := self._by_cases(factor)) is not None:
-            return cases
-        if isinstance(factor, LogBeta):
-            return LogGamma(factor.args[0]) + LogGamma(factor.args[1]) - LogGamma(sp.Add(*factor.args))
-        if isinstance(factor, sp.exp | Exp | sp.cos | sp.sin):
-            terms = linear_terms(factor.args[0], self.varies)
-            fixed = sp.Add(*(c for c, part in terms if part == 1))
-            moving = sp.Add(*(c * part for c, part in terms if part != 1))
-            if fixed == 0:
-                return None
-            if isinstance(factor, sp.cos):
-                return sp.cos(fixed) * sp.cos(moving) - sp.sin(fixed) * sp.sin(moving)
-            if isinstance(factor, sp.sin):
-                return sp.sin(fixed) * sp.cos(moving) + sp.cos(fixed) * sp.sin(moving)
-            return sp.exp(fixed) * sp.exp(moving)
-        if factor.is_Pow and not factor.base.is_Add and factor.exp.is_Add and not self.varies(factor.base):
-            fixed_terms, moving_terms = partition(factor.exp.args, self.varies)
-            if fixed_terms:
-                return factor.base ** sp.Add(*fixed_terms) * factor.base ** sp.Add(*moving_terms)
-        if factor.is_Pow and factor.base.is_Add and factor.exp.is_Integer:
-            fixed_factors, moving_factors = partition(sp.Mul.make_args(as_fraction(factor.base)), self.varies)
-            scale = sp.Mul(*(each for each in fixed_factors if self.unknown(each)))
-            terms = linear_terms(factor.base, self.varies)
-            if scale != 1 and all(self.unknown(c) for c, _ in terms):
-                return sp.Mul(*fixed_factors) ** factor.exp * sp.Mul(*moving_factors) ** factor.exp
-        return None
+        cases = self._by_cases(factor)
+        return _taken_apart(factor, self.varies, self.unknown) if cases is None else cases
 
     def _by_cases(self, factor: sp.Expr) -> sp.Expr | None:
         """A factor that switches with the row, as each case weighted by where it applies."""

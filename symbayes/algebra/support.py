@@ -133,15 +133,16 @@ class Axis:
         support = self.support
         facts = NO_FACTS.assume(*support.conditions(self.variable, interior=True))
         if self.symbol != self.variable:
-            ends = self.chart.inverse().image(*self._reachable(), facts)
+            ends = self.chart.inverse().image(*self.reachable.ends, facts)
             facts = facts.assume(*Support(*ends).conditions(self.symbol, interior=True))
         whole = support.discrete and all(point.is_Integer for point in support.points or ())
         return facts.assume_integer(self.variable) if whole else facts
 
-    def _reachable(self) -> tuple[sp.Expr, sp.Expr]:
+    @property
+    def reachable(self) -> Support:
         """The support, less what the variable cannot be, such as a negative sigma**2."""
         positive = NO_FACTS.assume_positive(self.symbol).positive(self.variable)
-        return (self.support.narrowed(sp.S.Zero, sp.oo, NO_FACTS) if positive else self.support).ends
+        return self.support.narrowed(sp.S.Zero, sp.oo, NO_FACTS) if positive else self.support
 
     def on(self, support: Support) -> Axis:
         return Axis(self.variable, support)

@@ -24,20 +24,20 @@ class Domain:
 
     lower: int | None = None
     upper: int | None = None
-    closed: bool = False
+    closed_lower: bool = False
+    closed_upper: bool = False
     integer: bool = False
 
     def conditions(self, value: sp.Expr) -> list[Condition]:
-        gaps = [] if self.lower is None else [value - self.lower]
-        gaps += [] if self.upper is None else [self.upper - value]
-        return [Condition(gap, not self.closed) for gap in gaps]
+        below = [] if self.lower is None else [Condition(value - self.lower, not self.closed_lower)]
+        return below + ([] if self.upper is None else [Condition(self.upper - value, not self.closed_upper)])
 
 
 REAL = Domain()
 POSITIVE = Domain(0)
-NONNEGATIVE = Domain(0, closed=True)
-PROBABILITY = Domain(0, 1, closed=True)
-COUNT = Domain(0, closed=True, integer=True)
+NONNEGATIVE = Domain(0, closed_lower=True)
+PROBABILITY = Domain(0, 1, closed_lower=True, closed_upper=True)
+COUNT = Domain(0, closed_lower=True, integer=True)
 
 
 class Fit(NamedTuple):
@@ -53,6 +53,16 @@ class Spelling(NamedTuple):
     keyword: str
     convert: Callable[[sp.Expr], sp.Expr]
     domain: Domain = POSITIVE
+
+
+Bounds = tuple[Any, Any]
+Moment = tuple[sp.Expr, list[Condition]]
+SciPyForm = tuple[str, dict[str, Any]]
+
+
+def fixed_bounds(lower: Any, upper: Any) -> Callable[..., Bounds]:
+    """The `bounds` of a family whose support does not move with its parameters."""
+    return lambda **_: (lower, upper)
 
 
 class FamilyRule:
@@ -71,17 +81,18 @@ class FamilyRule:
 
     keywords: ClassVar[Mapping[str, Domain]]
     spellings: ClassVar[Mapping[str, Spelling]] = {}
+    defaults: ClassVar[Mapping[str, Any]] = {}
     discrete: ClassVar[bool] = False
 
-    bounds: ClassVar[Callable[..., tuple[Any, Any]]]
+    bounds: ClassVar[Callable[..., Bounds]]
     formula: ClassVar[Callable[..., sp.Expr]]
     fit: ClassVar[Callable[[Kernel], Fit | None]]
     ordering: ClassVar[Callable[..., list[Condition]] | None] = None
     log_lower: ClassVar[Callable[..., sp.Expr] | None] = None
     log_upper: ClassVar[Callable[..., sp.Expr] | None] = None
     inverse_cdf: ClassVar[Callable[..., sp.Expr] | None] = None
-    factorial_moment: ClassVar[Callable[..., tuple[sp.Expr, list[Condition]]] | None] = None
-    scipy: ClassVar[Callable[..., tuple[str, dict[str, sp.Expr]]] | None] = None
+    factorial_moment: ClassVar[Callable[..., Moment] | None] = None
+    scipy: ClassVar[Callable[..., SciPyForm] | None] = None
 
 
 Rule = type[FamilyRule]

@@ -19,6 +19,7 @@ from symbayes.algebra.substitution import make_sum, substitute
 from symbayes.algebra.sums import Limit
 from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import free_in
+from symbayes.errors import NoClosedFormError
 from symbayes.integration.family import Rule, requirements_of, support_of, template
 
 Change = Callable[[sp.Expr], sp.Expr]
@@ -233,7 +234,9 @@ class Mapped(Law):
         return (self.base,)
 
     def map(self, change: Change) -> Mapped:
-        steps = (step._replace(scale=change(step.scale), shift=change(step.shift)) for step in self.chart.steps)
+        steps = (
+            step._replace(scale=change(step.scale), shift=change(step.shift)) for step in self.chart.steps
+        )
         return Mapped(_map_axis(self.target, change), Monotone(tuple(steps)), self.base.map(change))
 
 
@@ -258,14 +261,19 @@ class Atom(Law):
 
 @dataclass(frozen=True)
 class Mix(Law):
-    """A mixture, with weights that add up to 1. One of atoms alone is a finite distribution.
+    """A mixture, with the weights exp(log_masses - log_total). One of atoms alone is a finite distribution.
 
     With atoms among continuous components, the density is the mass at each atom and the density elsewhere.
     """
 
-    log_weights: tuple[sp.Expr, ...]
+    log_masses: tuple[sp.Expr, ...]
+    log_total: sp.Expr
     components: tuple[Law, ...]
     stated: tuple[Condition, ...] = ()
+
+    @cached_property
+    def log_weights(self) -> tuple[sp.Expr, ...]:
+        return tuple(mass if mass == -sp.oo else mass - self.log_total for mass in self.log_masses)
 
     @property
     def children(self) -> tuple[Law, ...]:
@@ -297,7 +305,9 @@ class Mix(Law):
             masses: dict[sp.Expr, list[sp.Expr]] = {}
             for log_weight, atom in zip(self.log_weights, self.components, strict=True):
                 masses.setdefault(atom.axis.support.lower, []).append(log_weight)
-            return sp.Add(*(sp.KroneckerDelta(variable, at) * LogSumExp(*logs) for at, logs in masses.items()))
+            return sp.Add(
+                *(sp.KroneckerDelta(variable, at) * LogSumExp(*logs) for at, logs in masses.items())
+            )
         spread = LogSumExp(*(w + self._within(law) for w, law in self.parts if not isinstance(law, Atom)))
         atoms = [(w, sp.Eq(law.variable, law.value)) for w, law in self.parts if isinstance(law, Atom)]
         if atoms and self.axis.support.discrete:
@@ -319,7 +329,8 @@ class Mix(Law):
 
     def map(self, change: Change) -> Mix:
         components = tuple(component.map(change) for component in self.components)
-        return Mix(tuple(map(change, self.log_weights)), components, _map_conditions(self.stated, change))
+        masses = tuple(map(change, self.log_masses))
+        return Mix(masses, change(self.log_total), components, _map_conditions(self.stated, change))
 
 
 def _hull(supports: list[Support]) -> Support:
@@ -371,6 +382,20 @@ class Plate(Law):
     @cached_property
     def log_density(self) -> sp.Expr:
         return make_sum(self.base.log_density, *self.limits)
+
+    def copy(self, entry: sp.Indexed) -> Law:
+        """The law of one entry."""
+        indices = dict(zip(self.axis.symbol.indices, entry.indices, strict=True))
+        return self.base.map(lambda expr: substitute(expr, indices))
+
+    def copies_in(self, expr: sp.Basic) -> list[Law]:
+        """The laws of the entries that an expression names, which must be known to be different ones."""
+        key = self.axis.key
+        entries = sorted((entry for entry in expr.atoms(sp.Indexed) if entry.base == key), key=str)
+        distinct = len(entries) == 1 or all(index.is_Integer for entry in entries for index in entry.indices)
+        if not (entries and distinct) or any(node.has(key) for node in expr.atoms(sp.Sum, sp.Product)):
+            raise NoClosedFormError(f"Ask for one entry of {key}, or for entries with numbers as indices.")
+        return [self.copy(entry) for entry in entries]
 
     def map(self, change: Change) -> Plate:
         limits = tuple((index, change(first), change(last)) for index, first, last in self.limits)

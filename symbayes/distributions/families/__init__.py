@@ -1,0 +1,25 @@
+"""The named families. Importing a module registers its families; among equals, the earlier one wins."""
+
+from symbayes.distributions.families.bounded import Beta, Uniform, VonMises
+from symbayes.distributions.families.counts import Bernoulli, Binomial, Geometric, NegativeBinomial, Poisson
+from symbayes.distributions.families.gamma import (
+    ChiSquared,
+    Exponential,
+    Gamma,
+    GeneralizedInverseGaussian,
+    InverseGamma,
+    InverseGaussian,
+    ScaledInverseChiSquared,
+    Weibull,
+)
+from symbayes.distributions.families.location_scale import Cauchy, Gumbel, Laplace, Logistic, StudentT
+from symbayes.distributions.families.normal import HalfNormal, LogNormal, Normal
+from symbayes.distributions.families.power_tails import BetaPrime, Lomax, Pareto
+from symbayes.distributions.families.urns import BetaBinomial, BetaNegativeBinomial, Hypergeometric
+
+__all__ = [
+    "Bernoulli", "Beta", "BetaBinomial", "BetaNegativeBinomial", "BetaPrime", "Binomial", "Cauchy", "ChiSquared",
+    "Exponential", "Gamma", "GeneralizedInverseGaussian", "Geometric", "Gumbel", "HalfNormal", "Hypergeometric",
+    "InverseGamma", "InverseGaussian", "Laplace", "LogNormal", "Logistic", "Lomax", "NegativeBinomial", "Normal",
+    "Pareto", "Poisson", "ScaledInverseChiSquared", "StudentT", "Uniform", "VonMises", "Weibull",
+]  # fmt: skip

@@ -1,0 +1,194 @@
+"""What can be asked of a density: moments, probabilities, tails, intervals and draws."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+
+from symbayes.algebra.entry import as_event, as_scalar
+from symbayes.algebra.facts import Facts
+from symbayes.algebra.results import exponentiate, present
+from symbayes.algebra.symbols import free, listing
+from symbayes.distributions import intervals, modes, quantiles, sampling, tails
+from symbayes.distributions.to_scipy import to_scipy
+from symbayes.errors import ModelError
+from symbayes.integration.laws import Law
+from symbayes.integration.moments import covariance, entropy, existing, expected
+from symbayes.integration.operations import log_probability, normalised
+
+
+class Questions:
+    """Each is answered for the normalised density."""
+
+    law: Law
+    facts: Facts
+
+    @cached_property
+    def _proper(self) -> tuple[Law, Facts]:
+        solved = normalised(self.law, self.facts)
+        conditions = (*solved.conditions, *getattr(self, "_conditions", ()))
+        return solved.law, self.law.assumed(self.facts).assume(*conditions)
+
+    def _single(self, law: Law, action: str) -> Law:
+        if len(law.axes) > 1:
+            names = listing(axis.variable for axis in law.axes)
+            raise ModelError(
+                f"{action} needs a density in one variable, but this one is in {names}. Take a marginal."
+            )
+        return law
+
+    def _scalar(self, action: str) -> Law:
+        return self._single(self._proper[0], action)
+
+    def _own(self, expr: Any) -> Any:
+        """The expression in this density's symbols, where it has others of the same names."""
+        own = {symbol.name: symbol for symbol in self.law.symbols | {axis.key for axis in self.law.axes}}
+        same_kind = {s: own[s.name] for s in free(expr) if type(own.get(s.name)) is type(s)}
+        return expr.xreplace(same_kind)
+
+    def _by_variable(self, answer: Any) -> Any:
+        values = [present(answer(axis.variable)) for axis in self.law.axes]
+        return values[0] if len(values) == 1 else sp.ImmutableMatrix(values)
+
+    def expect(self, quantity: Any) -> sp.Expr:
+        """E[quantity]. It is a `Piecewise` if it exists only for some values of the symbols.
+
+        >>> x = sp.Symbol("x")
+        >>> sb.Gamma(x, shape="a", rate="b").expect(1 / x)
+        Piecewise((b/(a - 1), a > 1), (oo, True))
+        """
+        law, facts = self._proper
+        quantity = self._own(as_scalar(quantity))
+        return present(existing(expected(law, quantity, facts), f"The expectation of {quantity}"))
+
+    def mean(self) -> Any:
+        """E[x]; a column for several variables.
+
+        >>> sb.Beta("p", alpha="a", beta="b").mean()
+        a/(a + b)
+        """
+        return self._by_variable(self.expect)
+
+    def variance(self) -> Any:
+        """E[(x - E[x])^2]; the covariance matrix for several variables.
+
+        >>> sb.Gamma("x", shape="a", rate="b").variance()
+        a/b**2
+        """
+        law, facts = self._proper
+        variables = [axis.variable for axis in self.law.axes]
+        entries = {
+            (u, v): present(existing(covariance(law, u, v, facts), f"The variance of {u}"))
+            for k, u in enumerate(variables)
+            for v in variables[k:]
+        }
+        table = [[entries.get((u, v), entries.get((v, u))) for v in variables] for u in variables]
+        return table[0][0] if len(variables) == 1 else sp.ImmutableMatrix(table)
+
+    def entropy(self) -> sp.Expr:
+        """-E[log p(x)], in nats.
+
+        >>> sb.Exponential("x", rate="r").entropy()
+        1 - log(r)
+        """
+        return present(existing(entropy(*self._proper), "The entropy"))
+
+    def probability(self, event: Any) -> sp.Expr:
+        """P(event), for a relation or relations joined by & and |.
+
+        >>> p = sp.Symbol("p")
+        >>> sb.Beta(p, alpha=8, beta=4).probability(p <= 0.5)
+        29/256
+        """
+        law, facts = self._proper
+        return present(exponentiate(log_probability(law, self._own(as_event(event)), facts)))
+
+    def mode(self) -> Any:
+        """Where the density is highest.
+
+        >>> sb.Beta("p", alpha=6, beta=4).mode()
+        5/8
+        """
+        return modes.mode(self._proper[0])
+
+    def median(self) -> Any:
+        """The least x with P(X <= x) >= 1/2.
+
+        >>> sb.Normal("x", mean="m", sd=2).median()
+        m
+        """
+        return quantiles.median(self._scalar("median"))
+
+    def cdf(self, value: Any) -> Any:
+        """P(X <= value).
+
+        >>> round(sb.Beta("p", alpha=438, beta=544).cdf(0.485), 10)
+        0.9928259886
+        """
+        return tails.tail_at(self._scalar("cdf"), value, upper=False, log=False)
+
+    def logcdf(self, value: Any) -> Any:
+        """log P(X <= value), accurate far below the smallest float.
+
+        >>> round(sb.Poisson("x", rate=1000).logcdf(5), 7)
+        -970.2437078
+        """
+        return tails.tail_at(self._scalar("logcdf"), value, upper=False, log=True)
+
+    def sf(self, value: Any) -> Any:
+        """P(X > value).
+
+        >>> round(sb.Lomax("x", shape=5, scale=20).sf(10), 10)
+        0.1316872428
+        """
+        return tails.tail_at(self._scalar("sf"), value, upper=True, log=False)
+
+    def logsf(self, value: Any) -> Any:
+        """log P(X > value), accurate far below the smallest float.
+
+        >>> round(sb.Gamma("x", shape=3, rate=1).logsf(900), 7)
+        -887.0861354
+        """
+        return tails.tail_at(self._scalar("logsf"), value, upper=True, log=True)
+
+    def quantile(self, level: Any) -> Any:
+        """The least x with P(X <= x) >= level.
+
+        >>> round(sb.Beta("p", alpha=438, beta=544).quantile(0.025), 10)
+        0.4150654925
+        """
+        return quantiles.quantile(self._scalar("quantile"), level)
+
+    def interval(self, mass: Any = 0.95) -> sp.Set:
+        """The credible interval with (1 - mass)/2 in each tail.
+
+        >>> round(float(sb.Beta("p", alpha=9, beta=6).interval(0.95).inf), 10)
+        0.3513801106
+        """
+        return intervals.equal_tails(self._scalar("interval"), mass)
+
+    def hpd(self, mass: Any = 0.95) -> sp.Set:
+        """The smallest set of this mass, {x: p(x) > c}; a union if there are several modes.
+
+        >>> round(float(sb.Beta("p", alpha=9, beta=6).hpd(0.95).inf), 10)
+        0.3612337885
+        """
+        return intervals.highest_density(self._scalar("hpd"), mass)
+
+    def sample(self, size: Any = None, rng: Any = None) -> Any:
+        """Random draws; a mapping by variable for a joint density. `rng` is a seed or a NumPy generator.
+
+        >>> sb.Poisson("x", rate=3).sample(5, rng=0).shape
+        (5,)
+        """
+        return sampling.sample(self._proper[0], size, rng)
+
+    def to_scipy(self) -> Any:
+        """The same distribution as a frozen SciPy one.
+
+        >>> float(sb.Gamma("x", shape=3, rate=2).to_scipy().mean())
+        1.5
+        """
+        return to_scipy(self._proper[0])

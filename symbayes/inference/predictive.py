@@ -1,0 +1,140 @@
+"""The law of a future quantity: its density averaged over the posterior, then recognised."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+
+from symbayes.algebra.facts import NO_FACTS, Facts
+from symbayes.algebra.logs import plain_log, refine
+from symbayes.algebra.results import merge_logs
+from symbayes.algebra.special import Exp
+from symbayes.algebra.symbols import by_name, fresh_name, involves, listing, stand_in
+from symbayes.derivation.recorder import record, recording, remembered, silently
+from symbayes.derivation.steps import Definition, Equation, Given, Heading, Label, Recognition
+from symbayes.distributions import Density
+from symbayes.distributions.blocks import unified
+from symbayes.errors import ModelError
+from symbayes.inference.joint import JointDensity, require_mass_one
+from symbayes.inference.posterior import checked_answer, derive_posterior
+from symbayes.inference.state import State
+from symbayes.integration.binding import Abstraction, binder
+from symbayes.integration.elimination import ancestry, facts_of, update
+from symbayes.integration.factors import factor_of, loosened
+from symbayes.integration.integral import in_plain_symbol, numeric_integral
+from symbayes.integration.laws import Atom, Formula, Law, Member, Mix, Plate
+from symbayes.integration.operations import named, normalised
+from symbayes.integration.solved import Solved, mixed
+from symbayes.notation import as_density
+
+
+def next_observation(state: State) -> Law:
+    """The likelihood of one more observation, in `x_new`."""
+    structure = state.structure
+    single = structure.samples[0].single if len(structure.samples) == 1 else None
+    if single is None:
+        raise ModelError(
+            "Say what is to be predicted: pass the density of the new observation, "
+            "as in model.predictive(sb.Poisson(y_new, rate=4*theta))."
+        )
+    taken = structure.known | {axis.key for axis in structure.axes}
+    new = {axis.symbol: sp.Symbol(fresh_name([f"{axis.key.name}_new"], taken)) for axis in single.axes}
+    return single.map(binder(new))
+
+
+def future_law(state: State, future: Any) -> Law:
+    structure = state.structure
+    symbols = structure.known | {axis.key for axis in structure.axes}
+    observed = {name for sample in structure.samples for name in sample.names}
+    shared = [symbol for symbol in symbols if symbol.name not in observed]
+    (density,) = unified([as_density(future, by_name(shared))], shared)
+    law = density.law
+    if isinstance(law, Plate) or any(axis.key in shared for axis in law.axes):
+        raise ModelError(
+            f"A prediction is of one new quantity with a name of its own, not of {listing(density.variables)}."
+        )
+    return law
+
+
+def predictive(state: State, future: Any) -> Density:
+    law = next_observation(state) if future is None else future_law(state, future)
+    require_mass_one(state.valued, law.map(binder(state.scalars)) if future is None else law, "A predictive")
+    # The new quantity may share its name with the data, whose values must not go into it.
+    private = {
+        axis.symbol: stand_in(axis.key.name) for axis in law.axes if axis.symbol in state.structure.known
+    }
+    hidden = law.map(binder(private))
+
+    def derive(joint: JointDensity) -> Solved:
+        solved = derive_posterior(joint)
+        if solved.empty:
+            return solved
+        record(Heading("Predictive"), Given("new observation", hidden))
+        new = hidden.map(binder(state.scalars)) if joint.valued else hidden
+        averaged = average(solved.law, new, joint.known_facts.assume(*solved.conditions), joint.data)
+        needs = () if isinstance(solved.law, Mix) else solved.law.requirements
+        proven = tuple(each for each in needs if not joint.unknown(each.gap))
+        return replace(solved, law=averaged, conditions=(*solved.conditions, *proven))
+
+    solved, joint = checked_answer(state, derive)
+    restore = binder({dummy: symbol for symbol, dummy in private.items()})
+    return state.density(replace(solved, law=solved.law.map(restore)), joint)
+
+
+@remembered
+def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ...] = ()) -> Law:
+    """The law of the future quantity, with the posterior's variables integrated out."""
+    unknown = involves(axis.key for axis in posterior.axes)
+    axes = [loosened(axis, unknown)[0] for axis in future.axes]
+    if isinstance(posterior, Mix) and [axis.support.ends for axis in axes if axis.support.discrete] != [
+        (0, 1)
+    ]:
+        with silently():
+            parts = [Solved(average(part, future, facts), weight) for weight, part in posterior.parts]
+        return mixed(parts).law if len(parts) > 1 else parts[0].law
+    laws = ancestry(posterior, sp.Tuple(*future.expressions))
+    if all(isinstance(law, Atom) for law in laws):
+        return normalised(
+            future.map(binder({law.axis.variable: law.axis.support.lower for law in laws})), facts
+        ).law
+    # The posterior's parameters are long formulas, which the second integral need not look into.
+    hidden = Abstraction(
+        [axis.key for law in laws for axis in law.axes], posterior.symbols | future.symbols, "_n"
+    )
+    if all(isinstance(law, Member) for law in laws):
+        laws = tuple(hidden.of(law, lambda value: not value.is_Number) for law in laws)
+    record(*(Definition(symbol, value) for symbol, value in hidden.values.items()))
+    inside = future.assumed(facts_of(laws, facts))
+    for axis in axes:
+        inside |= axis.facts
+    factor = factor_of(future, unknown)
+    factor = replace(factor, log=refine(factor.log, inside))
+    with silently():
+        log_density = update(laws, (factor,), inside, ()).log_mass
+    outside = inside.without(involves(axis.key for axis in (*posterior.axes, *axes)))
+    if len(axes) == 1:
+        law = named(log_density, axes[0], outside)
+    else:
+        law = Formula(tuple(axes), log_density, normalised=True)
+    if recording():
+        label = Label("p", tuple(axis.variable for axis in axes), given)
+        integrand = factor.log + sp.Add(*(each.log_density for each in laws))
+        before = _as_integral(integrand, laws)
+        record(Equation(label, None, before, "average over the posterior", inside, logged=True))
+        record(
+            Equation(
+                label, before, merge_logs(log_density), "the integrand is a kernel again", inside, logged=True
+            )
+        )
+        record(Recognition(label, log_density, law, sp.S.Zero, outside))
+    return law.map(hidden.restore(facts))
+
+
+def _as_integral(log_integrand: sp.Expr, laws: tuple[Law, ...]) -> sp.Expr:
+    integral = Exp(log_integrand)
+    for axis in (axis for law in laws for axis in law.axes):
+        plain, there, _ = in_plain_symbol(axis, NO_FACTS, integral)
+        integral = numeric_integral(there(integral), plain)
+    return plain_log(integral)

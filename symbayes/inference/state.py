@@ -1,0 +1,263 @@
+"""A model with its known values and its data. Answers are derived once in symbols, and then bound."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import sympy as sp
+
+from symbayes.algebra.facts import Condition, Facts
+from symbayes.algebra.statistics import Mean, Spread
+from symbayes.algebra.substitution import MAX_UNROLLED, Sequence, substitute
+from symbayes.algebra.symbols import free, free_in
+from symbayes.data.reduce import reduce_table
+from symbayes.data.statistic import Statistic
+from symbayes.data.summary import Summary
+from symbayes.data.table import Table, concatenate, read_table
+from symbayes.derivation.recorder import attempt, record, recording
+from symbayes.derivation.steps import Binding
+from symbayes.distributions import Density
+from symbayes.distributions.values import Values, length_as_value, sequence_of
+from symbayes.errors import DataError, LimitError
+from symbayes.inference.joint import Event, JointDensity, joint_density
+from symbayes.inference.statistics import as_sums, columns_of, separated, statistic_of, statistics_in
+from symbayes.inference.structure import Sample, Structure, with_values
+from symbayes.integration.binding import binder, broken, is_named, is_sound
+from symbayes.integration.factors import Factor
+from symbayes.integration.laws import Change, Mix
+from symbayes.integration.solved import Solved
+
+# A mixture this large is quicker to update with the numbers in than to derive in symbols first.
+_LARGE_MIXTURE = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """One sample's data: the batches of rows, and the summary of them and of any reported `Summary`."""
+
+    tables: tuple[Table, ...] = ()
+    summary: Summary | None = None
+    reported: bool = False
+
+    @cached_property
+    def count(self) -> sp.Expr:
+        """The number of rows, or their total weight."""
+        return sp.S.Zero if self.summary is None else self.summary.n
+
+    @cached_property
+    def rows(self) -> Table:
+        if self.reported:
+            raise DataError("This needs the observations themselves, but some were given only as a Summary.")
+        return concatenate(self.tables)
+
+    def value(self, statistic: Statistic, variable: str, index: tuple[str, int]) -> sp.Expr:
+        """From the summary if it follows from that, else by another pass over the rows."""
+        assert self.summary is not None
+        try:
+            return self.summary.value(statistic, variable)
+        except DataError:
+            if self.reported:
+                raise
+        table, (name, first) = self.rows, index
+        if sp.Symbol(name) in statistic.symbols:
+            numbered = read_table({name: range(first, first + table.size)})
+            table = Table(table.arrays | numbered.arrays, table.size)
+        return reduce_table(table, (statistic,), (), keep_rows=True).value(statistic, variable)
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """`observed` is None until the first `observe`, while the samples are symbolic."""
+
+    structure: Structure
+    values: Values = field(default_factory=dict)
+    observed: tuple[Observed, ...] | None = None
+    events: tuple[Event, ...] = ()
+
+    @cached_property
+    def scalars(self) -> Values:
+        """The known values, less the sequences, and less the sample sizes, which the data give."""
+        sizes = free_in(limit[2] for sample in self.structure.samples for limit in sample.limits)
+        return {
+            key: value
+            for key, value in self.values.items()
+            if not isinstance(value, Sequence) and key not in sizes
+        }
+
+    @cached_property
+    def valued(self) -> Structure:
+        """The structure with the known numbers in it."""
+        observed = {axis.key for sample in self.structure.samples for axis in sample.row.axes}
+        return with_values(
+            self.structure, tuple(pair for pair in self.scalars.items() if pair[0] not in observed)
+        )
+
+    @cached_property
+    def present(self) -> tuple[bool, ...]:
+        """For each sample, whether it has any rows, symbolic or observed."""
+        if self.observed is None:
+            return (True,) * len(self.structure.samples)
+        pairs = zip(self.structure.samples, self.observed, strict=True)
+        return tuple(data.count != 0 or sample.row.axes[0].key in self.values for sample, data in pairs)
+
+    @cached_property
+    def _sizes(self) -> Values:
+        sizes: Values = {}
+        for sample, data in zip(self.structure.samples, self.observed or (), strict=False):
+            if len(sample.limits) == 1 and sample.row.axes[0].key not in self.values:
+                _, first, last = sample.limits[0]
+                sizes |= length_as_value(first, last, data.count, sample.names[0]) if free(last) else {}
+        return sizes
+
+    def sized(self, expr: sp.Expr) -> sp.Expr:
+        """The expression with the sample sizes put in."""
+        sizes = free_in(limit[2] for limit in self.structure.limits)
+        return substitute(
+            expr, {key: value for key, value in self.values.items() if key in sizes} | self._sizes
+        )
+
+    def joint(self) -> JointDensity:
+        """The joint density in symbols alone."""
+        return joint_density(self.structure, self.present, self.events)
+
+    def bound_joint(self) -> JointDensity:
+        """The joint density with the values and the data in it, except for its `constant`; `bind` does that."""
+        put = binder(self.scalars)
+        events = tuple(Event(event.law.map(put), put(event.holds), event.weight) for event in self.events)
+        joint = replace(joint_density(self.valued, self.present, events), valued=True)
+        if self.observed is None and self.values == self.scalars:
+            return joint
+        summed = [factor.log for factor in joint.likelihood if not factor.limits]
+        if len(summed) < len(joint.likelihood):
+            return joint  # rows with their own parameters are bound once these are integrated out
+        bind = self.binder([*summed, *(expr for prior in joint.priors for expr in prior.expressions)])
+        likelihood = tuple(Factor(bind(log)) for log in summed)
+        return replace(joint, priors=tuple(prior.map(bind) for prior in joint.priors), likelihood=likelihood)
+
+    def bind(self, expr: sp.Expr) -> sp.Expr:
+        """A formula in the model's symbols and statistics, with the values and the data put in."""
+        return self.binder([expr])(expr)
+
+    def binder(self, exprs: Iterable[sp.Expr]) -> Change:
+        """`bind` for these expressions and their parts."""
+        return binder(self._mapping(list(exprs)))
+
+    def _mapping(self, exprs: list[sp.Expr]) -> Values:
+        mapping = self.values | self._sizes
+        for node in dict.fromkeys(node for expr in exprs for node in statistics_in(expr)):
+            if (value := self._statistic(node)) is not None:
+                mapping[node] = value
+        for sample, data in zip(self.structure.samples, self.observed or (), strict=False):
+            if data.tables and len(sample.limits) == 1:
+                mapping |= self._loose_columns(sample, data, exprs, mapping)
+        return mapping
+
+    def _loose_columns(self, sample: Sample, data: Observed, exprs: list[sp.Expr], mapping: Values) -> Values:
+        """Columns whose entries stand outside any statistic, as y[j] does in the posterior of its own rate."""
+        bases = {entry.base for entry in columns_of(self.structure, sample)}
+        loose = [
+            base
+            for base in bases
+            if base.name in data.tables[0].names and any(_is_loose(base, e, mapping) for e in exprs)
+        ]
+        if loose and (data.rows.weights is not None or data.rows.size > MAX_UNROLLED):
+            error = DataError if data.rows.weights is not None else LimitError
+            raise error(
+                f"This answer is written row by row, which needs at most {MAX_UNROLLED:,} rows and no weights."
+            )
+        return {
+            base: sequence_of(data.rows.column(base.name).tolist(), sample.limits[0][1]) for base in loose
+        }
+
+    def _statistic(self, node: sp.Expr, *, whole: bool = False) -> sp.Expr | None:
+        """A statistic's value; None if it is not over the observed columns of one sample."""
+        bases = {symbol.name for symbol in free(node) if isinstance(symbol, sp.IndexedBase)}
+        for sample, data in zip(self.structure.samples, self.observed or (), strict=False):
+            if data.count == 0 or len(sample.limits) != 1 or len(node.limits) != 1:
+                continue
+            columns = columns_of(self.structure, sample)
+            given = data.tables[0].names if data.tables else [symbol.name for symbol in columns.values()]
+            same_range = tuple(node.limits[0]) == sample.limits[0] or (
+                bases and node.limits[0][0] == sample.limits[0][0]
+            )
+            if same_range and bases <= set(given) and node.atoms(sp.Indexed) <= columns.keys():
+                return self._evaluate(
+                    node if whole else separated(node, self.structure, sample), sample, data
+                )
+        return None
+
+    def _evaluate(self, expr: sp.Expr, sample: Sample, data: Observed) -> sp.Expr:
+        index, first, _ = sample.limits[0]
+        known = self.scalars | self._sizes
+        values = dict(known)
+        for node in statistics_in(expr):
+            inner = {part: self._statistic(part) for arg in node.args[:-1] for part in statistics_in(arg)}
+            columns = known | inner | columns_of(self.structure, sample) | {index: sp.Symbol(index.name)}
+            statistic = statistic_of(node, columns)
+            others = {symbol.name for symbol in statistic.symbols} - {
+                str(name) for name in (*columns.values(),)
+            }
+            if others and isinstance(node, Mean | Spread):
+                values[node] = self._evaluate(as_sums(node), sample, data)
+            else:
+                values[node] = data.value(statistic, sample.names[0], (index.name, int(first)))
+        return substitute(expr, values)
+
+    def answer(
+        self, derive: Callable[[JointDensity], Solved], *, mass: bool = False
+    ) -> tuple[Solved, JointDensity]:
+        """What `derive` gives for this model: its law, or its log mass if `mass`, with the values and the data in.
+
+        A result in named families is derived once, in symbols. Any other may take a better form once
+        the numbers are known, and a broken condition needs a reason, so those are derived again.
+        """
+        if self.observed is None and not self.values:
+            joint = self.joint()
+            return derive(joint), joint
+        if not any(isinstance(p, Mix) and len(p.components) > _LARGE_MIXTURE for p in self.structure.priors):
+            with attempt() as steps:
+                joint = self.joint()
+                general = derive(joint)
+                solved = self._bound(general, joint, mass) if is_named(general.law) else None
+            if solved is not None and is_sound(solved.law) and not broken(solved.conditions):
+                if not solved.log_mass.has(sp.nan, sp.zoo):
+                    record(*steps)
+                    return solved, joint
+        joint = self.bound_joint()
+        return self._bound(derive(joint), joint, mass), joint
+
+    def _bound(self, solved: Solved, joint: JointDensity, mass: bool) -> Solved:
+        conditions = (*solved.conditions, *joint.conditions)
+        log_mass = solved.log_mass if mass or solved.empty or not is_named(solved.law) else sp.S.Zero
+        exprs = [*solved.law.expressions, log_mass, *(each.gap for each in conditions)]
+        mapping = self._mapping(exprs)
+        bound = replace(solved, log_mass=log_mass, conditions=conditions, route=()).map(binder(mapping))
+        if recording():
+            shown = (log_mass, bound.log_mass) if mass else (solved.law, bound.law)
+            parts = sp.Tuple(*([log_mass] if mass else solved.law.expressions))
+            if shown[0] != shown[1]:
+                record(
+                    Binding(shown[0], tuple(pair for pair in mapping.items() if parts.has(pair[0])), shown[1])
+                )
+        return bound
+
+    def density(self, solved: Solved, joint: JointDensity) -> Density:
+        """The public density for an answer, which remembers the domains of the symbols left in it."""
+        conditions = tuple(each for each in solved.conditions if free(each.gap))
+        if not solved.law.symbols:
+            return Density.of(solved.law)
+        put = binder(self.scalars | self._sizes)
+        known = (Condition(put(fact.gap), fact.strict) for fact in joint.facts.known)
+        own = {axis.key for axis in solved.law.axes}
+        facts = Facts(integers=joint.facts.integers).assume(
+            *(fact for fact in known if own.isdisjoint(free(fact.gap)))
+        )
+        return Density.of(solved.law, facts, conditions)
+
+
+def _is_loose(base: sp.IndexedBase, expr: sp.Basic, bound: Values) -> bool:
+    if base not in free(expr) or expr in bound:
+        return False
+    return expr == base or any(_is_loose(base, arg, bound) for arg in expr.args)

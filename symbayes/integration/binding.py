@@ -1,0 +1,115 @@
+"""Putting values into laws, and taking them out again so that one derivation serves for many."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+
+import sympy as sp
+
+from symbayes.algebra.facts import NO_FACTS, Condition, Facts
+from symbayes.algebra.forms import partition, tidy
+from symbayes.algebra.logs import refine
+from symbayes.algebra.results import present, settle
+from symbayes.algebra.substitution import substituter
+from symbayes.algebra.symbols import free, involves, unused_stand_in
+from symbayes.errors import ModelError
+from symbayes.integration.family import Domain
+from symbayes.integration.laws import Atom, Change, Formula, Law, Member
+
+
+def binder(mapping: Mapping[sp.Basic, sp.Basic], facts: Facts = NO_FACTS) -> Change:
+    """A change that substitutes the values, and settles what then becomes a number."""
+    put = substituter(mapping)
+
+    def bind(expr: sp.Expr) -> sp.Expr:
+        bound = put(expr)
+        if bound is expr or bound.is_Number:
+            return bound
+        return settle(refine(bound, facts) if bound.has(sp.Max, sp.Min, sp.Abs) else bound)
+
+    return bind
+
+
+def broken(conditions: Iterable[Condition], facts: Facts = NO_FACTS) -> Condition | None:
+    """The first condition that is false, or that is about numbers and cannot be shown true."""
+    for condition in conditions:
+        holds = facts.holds(condition)
+        if holds is False or (holds is None and not free(condition.gap)):
+            return condition
+    return None
+
+
+def _is_fraction(value: sp.Expr) -> bool:
+    return bool(value.is_number) and not value.is_Integer and not (value.is_Float and value == int(value))
+
+
+def check_parameters(law: Law) -> None:
+    """Refuse a law whose parameters are outside their domains."""
+    for part in law.walk():
+        if isinstance(part, Member):
+            for keyword, value in part.parameters.items():
+                check_value(part.rule.__name__, keyword, part.rule.keywords[keyword], value)
+    if (condition := broken(law.requirements)) is not None:
+        raise ModelError(f"The density of {law.axes[0].variable} needs {condition}, which is false.")
+    if (value := next(filter(_is_fraction, law.integers), None)) is not None:
+        raise ModelError(f"The support of {law.axes[0].variable} needs a whole number where it has {value}.")
+
+
+def check_value(family: str, keyword: str, domain: Domain, value: sp.Expr) -> None:
+    """The one place that words an error in a family's parameter."""
+    rules = zip(domain.conditions(value), domain.conditions(sp.Symbol(keyword)), strict=True)
+    need = next((str(rule) for condition, rule in rules if broken([condition])), None)
+    if value.is_number and (value.is_infinite or value is sp.nan or value.is_extended_real is False):
+        need = f"a finite {keyword}"
+    elif domain.integer and _is_fraction(value):
+        need = f"a whole number for {keyword}"
+    if need is not None:
+        raise ModelError(f"{family} needs {need}, but {keyword} is {present(value)}.")
+
+
+def is_sound(law: Law) -> bool:
+    """Whether a law that has had values put in still is what it says."""
+    if any(not expr.is_Rational and expr.has(sp.nan, sp.zoo, sp.I) for expr in law.expressions):
+        return False
+    return not any(broken(part.requirements) or any(map(_is_fraction, part.integers)) for part in law.walk())
+
+
+def is_named(law: Law) -> bool:
+    """Whether the law is built from families alone, so that it keeps its form for any values."""
+    return not any(isinstance(part, Formula) for part in law.walk())
+
+
+class Abstraction:
+    """Stands private symbols in for the parts of laws' parameters that are free of their variables."""
+
+    def __init__(self, variables: Iterable[sp.Basic], taken: frozenset[sp.Basic], suffix: str = "") -> None:
+        self._varies, self._taken, self._suffix = involves(variables), taken, suffix
+        self.values: dict[sp.Dummy, sp.Expr] = {}
+
+    def of(self, law: Law, wanted: Callable[[sp.Expr], bool]) -> Law:
+        """The law with stand-ins for the parts that are `wanted`, if it is an atom or in a family."""
+        if isinstance(law, Atom):
+            return Atom(law.variable, self._hidden(law.value, "value", wanted))
+        if isinstance(law, Member):
+            values = tuple(self._hidden(value, keyword, wanted) for keyword, value in law.parameters.items())
+            return replace(law, values=values)
+        return law
+
+    def _hidden(self, expr: sp.Expr, keyword: str, wanted: Callable[[sp.Expr], bool]) -> sp.Expr:
+        if not self._varies(expr):
+            if not wanted(expr):
+                return expr
+            symbol = unused_stand_in(keyword + self._suffix, self._taken | self.values.keys())
+            self.values[symbol] = expr
+            return symbol
+        if expr.is_Mul:
+            fixed, moving = partition(expr.args, self._varies)
+            return (
+                self._hidden(sp.Mul(*fixed), f"{keyword}_factor", wanted) * sp.Mul(*moving) if fixed else expr
+            )
+        return expr
+
+    def restore(self, facts: Facts) -> Change:
+        bind = binder(self.values)
+        return lambda expr: bound if (bound := bind(expr)) is expr else tidy(refine(bound, facts))

@@ -1,0 +1,284 @@
+"""Multiplying a law by some factors, and integrating its variables out one at a time.
+
+Posteriors, evidences, marginals, predictives and probabilities are all this, with different factors.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+
+import sympy as sp
+
+from symbayes.algebra.facts import Facts
+from symbayes.algebra.forms import Depends
+from symbayes.algebra.support import Axis
+from symbayes.algebra.symbols import free, involves
+from symbayes.derivation.recorder import record, recording, remembered, silently
+from symbayes.derivation.steps import Equation, Heading, Label, Remark
+from symbayes.errors import ImproperError, LimitError, NoClosedFormError
+from symbayes.integration.binding import Abstraction, binder, broken, is_named, is_sound
+from symbayes.integration.factors import Factor, factor_of, loosened, split_entry
+from symbayes.integration.family import Rule
+from symbayes.integration.integral import closed_integral, in_plain_symbol, integrate, record_integral
+from symbayes.integration.laws import Atom, Chain, Law, Mix, Plate, chain, family_of
+from symbayes.integration.solved import MAX_COMPONENTS, Solved, mixed
+
+# With more components than this, one derivation in symbols serves them all, and only the first is shown.
+MANY_COMPONENTS = 6
+
+Laws = tuple[Law, ...]
+Variables = tuple[sp.Expr, ...]
+
+
+def factors_in(law: Law) -> Laws:
+    return law.factors if isinstance(law, Chain) else (law,)
+
+
+def unknown_in(laws: Laws) -> Depends:
+    """Whether an expression holds a variable of the laws that is not repeated over an index."""
+    return involves(axis.key for law in laws if not isinstance(law, Plate) for axis in law.axes)
+
+
+@lru_cache(maxsize=256)
+def facts_of(laws: Laws, facts: Facts) -> Facts:
+    """The facts with those of the laws, less the bounds between variables, which stay as indicators."""
+    unknown = involves(axis.key for law in laws for axis in law.axes)
+    for law in laws:
+        for axis in law.axes:
+            facts |= loosened(axis, unknown)[0].facts
+    for law in laws:
+        facts = law.assumed(facts)
+    return facts
+
+
+@remembered
+def update(
+    laws: Laws,
+    factors: tuple[Factor, ...],
+    facts: Facts,
+    keep: Variables | None = None,
+    given: Variables = (),
+) -> Solved:
+    """The product of the laws and the factors: its mass, and the law that it leaves for the variables `keep`.
+
+    By default all are kept. `given` is only for the labels of the steps.
+    """
+    for place, law in enumerate(laws):
+        others = laws[:place] + laws[place + 1 :]
+        if isinstance(law, Mix):
+            return _by_components(law, others, factors, facts, keep, given)
+        if isinstance(law, Atom):
+            return _at_point(law, others, factors, facts, keep, given)
+    if not laws:
+        return Solved(Chain(()), sp.Add(*(factor.total(lambda _: False, facts) for factor in factors)))
+    return _eliminate(laws, factors, facts_of(laws, facts), keep, given)
+
+
+def _by_components(
+    law: Mix,
+    others: Laws,
+    factors: tuple[Factor, ...],
+    facts: Facts,
+    keep: Variables | None,
+    given: Variables,
+) -> Solved:
+    """Each component is updated by itself, and its weight is multiplied by its own evidence."""
+    count = len(law.components) * sp.prod(len(other.components) for other in others if isinstance(other, Mix))
+    if count > MAX_COMPONENTS:
+        raise LimitError(f"The mixtures together have {count} components; the limit is {MAX_COMPONENTS:,}.")
+    unknown, many = unknown_in(others), len(law.components) > MANY_COMPONENTS
+    facts = facts.assume(*law.stated)
+    parts = []
+    for number, (log_weight, component) in enumerate(zip(law.log_weights, law.components, strict=True), 1):
+        moves = bool(others) and unknown(log_weight)
+        extra = (Factor(log_weight),) if moves else ()
+
+        def derive(shape: Law, known: Facts, extra: tuple[Factor, ...] = extra) -> Solved:
+            return update((*factors_in(shape), *others), factors + extra, known, keep, given)
+
+        if not law.finite and not many:
+            record(Heading(f"Component {number}"))
+        try:
+            part = _through_template(component, law, derive, facts) if many else derive(component, facts)
+        except ImproperError:
+            if log_weight != -sp.oo:
+                raise
+            part = Solved(component, log_weight)
+        if part.empty and not others:
+            part = replace(part, law=component)
+        parts.append(
+            part
+            if moves
+            else replace(part, log_mass=-sp.oo)
+            if log_weight == -sp.oo
+            else part.times(log_weight)
+        )
+    sound = [part for part in parts if not part.empty or not others] or parts[:1]
+    solved = mixed(sound)
+    record(
+        Remark("Each weight is multiplied by its own evidence, and the weights are scaled to add up to 1.")
+    )
+    return solved if solved.law.axes else replace(solved, law=Chain(()))
+
+
+def _through_template(
+    component: Law, law: Mix, derive: Callable[[Law, Facts], Solved], facts: Facts
+) -> Solved:
+    hidden = Abstraction([axis.key for axis in component.axes], law.symbols)
+    shape = hidden.of(component, lambda value: bool(value.is_number))
+    known = facts
+    if isinstance(shape, Atom) and hidden.values:
+        support = replace(law.axis.support, discrete=True)
+        known = _value_facts(facts, Axis(shape.value, support), law.finite)
+    with silently():
+        general = derive(shape, known)
+        if hidden.values and is_named(general.law):
+            solved = general.map(binder(hidden.values))
+            if (
+                is_sound(solved.law)
+                and not broken(solved.conditions)
+                and not solved.log_mass.has(sp.nan, sp.zoo)
+            ):
+                return solved
+        return derive(component, facts) if hidden.values else general
+
+
+@lru_cache(maxsize=16)
+def _value_facts(facts: Facts, axis: Axis, finite: bool) -> Facts:
+    return facts | axis.facts if finite else facts
+
+
+def _at_point(
+    law: Atom,
+    others: Laws,
+    factors: tuple[Factor, ...],
+    facts: Facts,
+    keep: Variables | None,
+    given: Variables,
+) -> Solved:
+    axis = law.axis
+    plain, there, _ = in_plain_symbol(axis, facts, *(factor.log for factor in factors))
+    put = binder({plain.variable: law.value})
+
+    def fix(expr: sp.Expr) -> sp.Expr:
+        return put(there(expr))
+
+    fixed = tuple(Factor(fix(factor.log), factor.limits) for factor in factors)
+    known = facts.without(involves([axis.key]))
+    solved = update(tuple(other.map(fix) for other in others), fixed, known, keep, given)
+    kept = keep is None or axis.variable in keep
+    return replace(solved, law=chain([solved.law, law])) if kept else solved
+
+
+def _eliminate(
+    laws: Laws, factors: tuple[Factor, ...], facts: Facts, keep: Variables | None, given: Variables
+) -> Solved:
+    unknown, any_variable = unknown_in(laws), involves(axis.key for law in laws for axis in law.axes)
+    plates = sorted((law for law in laws if isinstance(law, Plate)), key=lambda law: _depth(law, laws))
+    scalars = [law for law in laws if not isinstance(law, Plate)]
+    pool = [*factors, *(factor_of(law, any_variable) for law in scalars)]
+    done: list[Solved] = []
+    for place, plate in enumerate(plates):
+        later = [factor_of(other, any_variable) for other in plates[place + 1 :]]
+        if any(plate.axis.key in free(factor.log) for factor in later):
+            raise NoClosedFormError(
+                f"The indexed variables depend on each other in a circle, at {plate.axis.key}."
+            )
+        solved, pool = update_entry(plate, plate.axis.symbol, pool, unknown, facts, given)
+        pool.append(Factor(solved.log_mass, plate.limits))
+        done.append(replace(solved, law=Plate(solved.law, plate.limits)))
+    log_kernel = sp.Add(*(factor.total(unknown, facts) for factor in pool))
+    pending = {loosened(axis, any_variable)[0]: family_of(law) for law in scalars for axis in law.axes}
+    while pending:
+        order = sorted(
+            pending, key=lambda axis: (axis.variable in (keep or ()), *_priority(axis, scalars, pending))
+        )
+        dropped = [axis for axis in order if keep is not None and axis.variable not in keep]
+        axis, solved = _easiest(log_kernel, {axis: pending[axis] for axis in dropped or order}, facts)
+        del pending[axis]
+        _record_elimination(
+            axis, tuple(other.variable for other in pending), given, log_kernel, facts, solved
+        )
+        done.append(solved)
+        log_kernel = solved.log_mass
+        facts = facts.assume(*solved.conditions)
+        if solved.empty:
+            break
+    kept = [part.law for part in done if keep is None or part.law.axes[0].variable in keep]
+    conditions = tuple(dict.fromkeys(each for part in done for each in part.conditions))
+    obstacle = next((part.obstacle for part in done if part.obstacle), None)
+    return Solved(chain(kept), log_kernel, conditions, obstacle=obstacle)
+
+
+def _depth(law: Law, laws: Laws, seen: int = 0) -> int:
+    """How many layers of other laws depend on this one's variables."""
+    depends = involves(axis.key for axis in law.axes)
+    children = [other for other in laws if other is not law and depends(sp.Tuple(*other.symbols))]
+    return (
+        max((1 + _depth(child, laws, seen + 1) for child in children), default=0) if seen < len(laws) else 0
+    )
+
+
+def _priority(axis: Axis, laws: list[Law], pending: dict[Axis, Rule | None]) -> tuple[bool, ...]:
+    """Children before parents, and locations before scales, which is the order that textbooks take."""
+    waiting = {other.variable for other in pending}
+    is_parent = any(axis.key in law.symbols and law.axes[0].variable in waiting for law in laws)
+    return is_parent, axis.support.discrete, axis.support.ends != (-sp.oo, sp.oo)
+
+
+def _easiest(log_kernel: sp.Expr, choices: dict[Axis, Rule | None], facts: Facts) -> tuple[Axis, Solved]:
+    """The first variable that integrates out in closed form; else the first."""
+    for axis, prefer in choices.items():
+        if (solved := closed_integral(log_kernel, axis, facts, prefer)) is not None:
+            return axis, solved
+    axis, prefer = next(iter(choices.items()))
+    return axis, integrate(log_kernel, axis, facts, prefer)
+
+
+def _record_elimination(
+    axis: Axis, others: Variables, given: Variables, log_kernel: sp.Expr, facts: Facts, solved: Solved
+) -> None:
+    if not recording():
+        return
+    variables = (axis.variable, *others)
+    record(
+        Equation(Label("p", variables, given), None, log_kernel, "the joint kernel", facts, True, variables)
+    )
+    record_integral(Label("p", (axis.variable,), (*others, *given)), log_kernel, axis, facts, solved)
+
+
+def update_entry(
+    plate: Plate, entry: sp.Indexed, factors: list[Factor], unknown: Depends, facts: Facts, given: Variables
+) -> tuple[Solved, list[Factor]]:
+    """One entry of a plate against its share of the factors, and the factors' other terms."""
+    splits = [split_entry(factor, plate, entry, unknown, facts) for factor in factors]
+    log_kernel = sp.Add(*(kernel for kernel, _ in splits))
+    solved = update((plate.copy(entry),), (Factor(log_kernel),), facts, None, given)
+    return solved, [rest for _, rest in splits]
+
+
+def ancestry(law: Law, expr: sp.Basic) -> Laws:
+    """The factors of a normalised law that `expr` depends on; of a plate, just the entries that it names."""
+    needed, kept = sp.Tuple(expr), []
+    for factor in factors_in(law):
+        if free(needed).isdisjoint(axis.key for axis in factor.axes):
+            continue
+        copies = factor.copies_in(needed) if isinstance(factor, Plate) else [factor]
+        kept += copies
+        needed = sp.Tuple(*needed, *(part for copy in copies for part in copy.expressions))
+    return tuple(kept)
+
+
+def marginal(law: Law, variables: Variables, facts: Facts) -> Solved:
+    """The law of some of a normalised law's variables."""
+    if isinstance(law, Mix) and len(law.axes) > len(variables):
+        parts = [marginal(part, variables, facts) for part in law.components]
+        return mixed(
+            [replace(part, log_mass=weight) for part, weight in zip(parts, law.log_weights, strict=True)]
+        )
+    needed = ancestry(law, sp.Tuple(*variables))
+    if sum(len(factor.axes) for factor in needed) == len(variables):
+        return Solved(chain(list(needed)), sp.S.Zero)
+    return update(needed, (), facts, variables)

@@ -1,0 +1,1 @@
+"""Choosing between models: Bayes factors, tests, predictive criteria and comparisons."""
