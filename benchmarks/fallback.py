@@ -2,9 +2,9 @@
 
 import numpy as np
 import sympy as sp
+from harness import Row, best_time, duration, within
 
 import symbayes as sb
-from benchmarks.harness import Row, best_time, duration, within
 
 SIZE = 1000
 

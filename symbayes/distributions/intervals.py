@@ -1,7 +1,6 @@
 """Credible sets: with equal tails, or of highest density."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -99,10 +98,8 @@ def _with_point_masses(law: Law, masses: dict[sp.Expr, float], share: sp.Expr) -
     spread = [(w, part) for w, part in law.parts if not point_masses(part)] if isinstance(law, Mix) else []
     if count <= len(places) or not spread:
         return sp.FiniteSet(*places[:count])
-    total = LogSumExp(*(w for w, _ in spread))
-    rest = replace(
-        law, log_weights=tuple(w - total for w, _ in spread), components=tuple(p for _, p in spread)
-    )  # type: ignore[type-var]
+    log_masses, parts = zip(*spread, strict=True)
+    rest = Mix(log_masses, LogSumExp(*log_masses), parts)
     held = sum(masses.values())
     return highest_density(rest, (float(share) - held) / (1 - held)) | sp.FiniteSet(*places)
 

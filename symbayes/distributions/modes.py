@@ -163,7 +163,7 @@ def _peak(log_density: sp.Expr, support: Support, facts: Facts) -> sp.Expr | Non
         slope = exponentiate(substitute(varying, {VALUE: VALUE + 1}) - varying) - 1
     else:
         slope = derivative(varying, VALUE)
-    numerator = _same_sign(refine(slope, inside), inside)
+    numerator = refine(_same_sign(refine(slope, inside), inside), inside)
     if numerator == 0:
         return support.lower if support.lower == support.upper else sp.nan
     crossing = _crossing(numerator, sloped, facts, inside)

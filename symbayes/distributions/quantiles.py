@@ -10,8 +10,10 @@ from symbayes.algebra.entry import as_scalar
 from symbayes.algebra.facts import NO_FACTS
 from symbayes.algebra.forms import tidy
 from symbayes.algebra.logs import plain_log, refine
+from symbayes.algebra.monotone import monotone
 from symbayes.algebra.results import exponentiate, present
 from symbayes.algebra.substitution import substitute
+from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free, fresh_name, stand_in
 from symbayes.distributions.modes import centre_of_symmetry
 from symbayes.distributions.tails import (
@@ -92,6 +94,12 @@ def _inverse(law: Law, level: sp.Expr) -> sp.Expr | None:
         at_start = law.support.lower == law.base.axis.support.lower
         below = 0 if at_start else exponentiate(log_tail(law.base, law.support.lower, upper=False))
         return _inverse(law.base, below + level * exponentiate(law.log_mass))
+    if law.axis.support.discrete or isinstance(law, Mix):
+        return None
+    inside = facts | Axis(POINT, law.axis.support).facts
+    for upper in (False, True):
+        if (chart := monotone(open_tail(law, upper), POINT, inside)) is not None:
+            return chart.inverse().at(plain_log(1 - level if upper else level), facts)
     return None
 
 
@@ -169,6 +177,6 @@ def _numeric_formula(law: Law, upper: bool, from_above: bool) -> sp.Expr:
     if on_integers(
         law
     ):  # A level that is a rounded value of the distribution function still finds its integer.
-        return _root(law, level - (upper != from_above) * sp.Rational(1, 2**53), upper=upper)
+        return _root(law, level - int(upper != from_above) * sp.Rational(1, 2**53), upper=upper)
     inverse = _inverse(law, level)
     return _root(law, level, upper=upper) if inverse is None or inverse.has(Root) else inverse

@@ -18,7 +18,7 @@ from symbayes.errors import DataError, ModelError
 from symbayes.integration.laws import Atom, Formula, Law, Plate
 from symbayes.integration.tails import log_tail
 from symbayes.numeric.compiler import compile_expression, evaluate
-from symbayes.numeric.integrals import Numeric
+from symbayes.numeric.integrals import Numeric, Quadrature, Series
 
 POINT = stand_in("x")
 
@@ -111,8 +111,22 @@ def tail_values(law: Law, points: np.ndarray, *, upper: bool, log: bool) -> np.n
     certain = (points >= highest) != upper
     values = np.where(np.isnan(points), np.nan, np.where(certain, 0.0, -np.inf) if log else certain)
     if inside.any():
+        values[inside] = np.minimum(_inner_values(law, points[inside], upper, log), 0 if log else 1)
+    return values
+
+
+def _inner_values(law: Law, points: np.ndarray, upper: bool, log: bool) -> np.ndarray:
+    def at(points: np.ndarray, upper: bool, log: bool) -> np.ndarray:
         tail = open_tail(law, upper)
         function = compile_expression((POINT,), tail if log else Exp(tail), relative=not log)
-        found = function(points[inside] if points.ndim else float(points))
-        values[inside] = np.minimum(found, 0 if log else 1)
+        return np.atleast_1d(function(points.item() if points.size == 1 else points))
+
+    values = at(points, upper, log)
+    # An integral that is nearly the whole has fewer right digits than the whole less the rest.
+    if (
+        open_tail(law, upper).has(Quadrature, Series)
+        and (most := values > (np.log(0.9) if log else 0.9)).any()
+    ):
+        rest = at(points[most], not upper, False)
+        values[most] = np.log1p(-rest) if log else 1 - rest
     return values

@@ -10,6 +10,7 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.precision import to_float, to_mpf
+from symbayes.algebra.special_base import call_text
 from symbayes.errors import NoClosedFormError
 from symbayes.numeric.compiler import compile_bounded, compile_expression
 from symbayes.numeric.opaque import Opaque
@@ -177,7 +178,7 @@ class Root(Opaque, sp.Expr):
         return latest
 
     def _sympystr(self, printer: Any) -> str:
-        return f"{type(self).__name__}({printer._print(self.args[0])}, {printer._print(sp.Tuple(*self.args[1:]))})"
+        return call_text(printer, type(self).__name__, self.args[0], sp.Tuple(*self.args[1:]))
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         expr, variable, lower, upper = map(printer._print, self.args)

@@ -203,12 +203,12 @@ def test_exact_medians_and_symbolic_sets():
 
 def test_point_masses_gaps_and_flat_stretches():
     slab = sb.Mixture([(0.4, sb.PointMass(x, 0)), (0.6, sb.Normal(x, mean=3, sd=1))])
-    assert slab.quantile(0.2) == slab.mode() == 0
+    assert (slab.quantile(0.2), slab.mode()) == (0, 0)
     assert slab.hpd(0.3) == sp.FiniteSet(0)
     np.testing.assert_allclose(pieces(slab.hpd(0.7) - sp.FiniteSet(0)), [stats.norm.interval(0.5, 3)])
     assert np.mean(slab.sample(4000, rng=0) == 0) == pytest.approx(0.4, abs=0.03)
     steps = sb.Mixture([(0.5, sb.Uniform(x, lower=0, upper=1)), (0.5, sb.Uniform(x, lower=2, upper=4))])
-    assert steps.median() == steps.quantile(0.5) == 1
+    assert (steps.median(), steps.quantile(0.5)) == (1, 1)
     assert float(steps.hpd(0.75).measure) == pytest.approx(2)
     arcsine = sb.Beta(x, alpha=0.5, beta=0.5)
     low, high = stats.arcsine.ppf([0.25, 0.75])
