@@ -111,7 +111,9 @@ class Block:
         """Refuse the first row that breaks the rule. A float column shown to be whole becomes exact."""
         holds = self._holds(check)
         if not holds.all():
-            raise self.error(int(np.argmin(holds)), names_in(check.expr), f"but the model needs {check.text}")
+            raise self.error(
+                int(np.argmin(holds)), names_in(check.expr), f"which breaks the rule that {check.text}"
+            )
         if check.implies_integer and check.expr.is_Symbol:
             self.make_exact(check.expr.name)
 

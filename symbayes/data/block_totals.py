@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.data.block import Block, names_in
+from symbayes.data.block import Block, Polynomial, names_in
 from symbayes.data.plan import Job
-from symbayes.data.sums import exact_sum, power_sums
+from symbayes.data.sums import exact_sum, power_sums, product_sum
 from symbayes.data.totals import Totals, empty_totals
 from symbayes.errors import DataError
 from symbayes.numeric.compiler import compile_expression
@@ -47,13 +47,18 @@ def _extreme_of(values: np.ndarray, kind: str, unit: Fraction | int) -> Totals:
 
 def in_floats(block: Block, job: Job) -> Totals:
     value, weight, summands = job.weighted.value, job.weighted.weight, job.weighted.summands
+    if job.statistic.kind != "spread" and job.polynomials and len(block):
+        products = tuple(_polynomial_sum(block, polynomial) for polynomial in job.polynomials)
+        if None not in products:
+            return Totals(products, rounded=True)
     weights = None if weight == 1 else block.floats(weight)
     sums = power_sums(block.floats(value), weights, max(2, len(summands)))
     if sums is not None:
         if len(sums) == 3 and not value.is_Atom and sums[1] ** 2 > _NEARLY_CONSTANT * sums[0] * sums[2]:
             sums = _from_deviations(block, value, weights, sums)
-        elif len(sums) == 2 and block.is_exact(job.inputs):
-            # An evidence cancels most of a sum of log factorials, so each term's rounding is made good.
+        elif len(sums) == 2 and (block.is_exact(job.inputs) or value.has(sp.Add)):
+            # Each term's rounding is made good: a residual cancels within itself, and an evidence
+            # cancels most of a sum of log factorials.
             lost = _deviations(block, value, block.floats(value), 1.0)
             sums[1] += Fraction(float(np.sum(lost if weights is None else lost * weights)))
         return Totals(tuple(sums[-len(summands) :]), rounded=True)
@@ -64,6 +69,14 @@ def in_floats(block: Block, job: Job) -> Totals:
     _require_finite(edge, job, limits)
     at_edge = Totals(tuple(sum(map(Fraction, limit.tolist())) for limit in limits), rounded=True)
     return at_edge.merge(in_floats(block.where(regular), job), "sum")
+
+
+def _polynomial_sum(block: Block, polynomial: Polynomial) -> Fraction | None:
+    """None unless the polynomial is one product: multiplying out (x - c)**2 would lose more than it gains."""
+    (coefficient, names), *others = polynomial.terms
+    factors = [block.floats(sp.Symbol(name)) for name in names]
+    total = None if others else product_sum(factors) if factors else Fraction(len(block))
+    return None if total is None else total * coefficient / polynomial.denominator
 
 
 def _from_deviations(

@@ -162,4 +162,4 @@ def _impossible(reason: str) -> DataError:
 
 
 def _ruled_out(finding: str, rule: str) -> DataError:
-    return DataError(f"The summary does not fit the model: {finding}, but the model needs {rule}.")
+    return DataError(f"The summary does not fit the model: {finding}, which breaks the rule that {rule}.")

@@ -9,6 +9,7 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.entry import as_scalar
+from symbayes.algebra.special import LogGamma
 from symbayes.data.columns import read_column
 from symbayes.data.statistic import COUNT, Statistic
 from symbayes.data.totals import Totals
@@ -88,5 +89,9 @@ def _summand(key: Any) -> sp.Expr:
     expr = as_scalar(key)
     if expr.is_number:
         raise DataError(f"The keys of sums are expressions in the data, such as x**2, but one is {expr}.")
+    # SymPy's spellings of a log factorial become the one that models ask for.
+    z = sp.Wild("z")
+    expr = expr.replace(sp.log(sp.factorial(z)), LogGamma(z + 1)).replace(sp.log(sp.gamma(z)), LogGamma(z))
+    expr = expr.replace(sp.loggamma, LogGamma)
     expr = expr.xreplace({entry: sp.Symbol(entry.name.partition("[")[0]) for entry in expr.atoms(sp.Indexed)})
     return expr.xreplace({symbol: sp.Symbol(symbol.name) for symbol in expr.free_symbols})

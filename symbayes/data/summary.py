@@ -74,10 +74,9 @@ class Summary:
         Returns it with `variable` named, and with totals of counts that were floats made exact.
         """
         ledger = self._ledger.named(sp.Symbol(variable))
-        pending = [check for check in checks if check not in self._passed]
-        if pending or ledger is not self._ledger:
+        if ledger is not self._ledger:
             require_possible(ledger)
-            ledger = require_allowed(ledger, pending)
+        ledger = require_allowed(ledger, [check for check in checks if check not in self._passed])
         return Summary.__new__(Summary)._fill(ledger, self._passed)
 
     @property

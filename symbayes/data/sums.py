@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 import numpy as np
+
+from symbayes.numeric import doubled
 
 SHORT = 64
 """Up to this many values, Python's exact integers are as quick as NumPy."""
@@ -41,6 +44,26 @@ def power_sums(values: np.ndarray, weights: np.ndarray | None, count: int) -> li
     if not (np.isfinite(values).all() and (weights is None or np.isfinite(weights).all())):
         return None
     return _exact_power_sums(values, weights, count)
+
+
+def product_sum(factors: list[np.ndarray]) -> Fraction | None:
+    """The sum of the factors' product to some 85 bits; None if it is near the ends of float64's range.
+
+    The extra bits are for sums of squares and products that will be subtracted from one another.
+
+    >>> product_sum([np.full(3, 2.0**30 + 1)] * 2) == 3 * (2**30 + 1) ** 2
+    True
+    """
+    with np.errstate(all="ignore"):
+        high, low = reduce(doubled.multiply, ((factor, 0.0) for factor in factors))
+        largest = float(np.abs(high).max())
+        if not _SAFE_SQUARES[0] < largest < _SAFE_SQUARES[1]:
+            return None
+        # Adding and subtracting this rounds every term to one grid, on which the sum is exact.
+        anchor = math.ldexp(2.0, math.frexp(largest * len(high))[1])
+        coarse = (high + anchor) - anchor
+        remainder = float((high - coarse).sum() + np.sum(low))
+    return Fraction(float(coarse.sum())) + Fraction(remainder) if math.isfinite(remainder) else None
 
 
 def _exact_power_sums(values: np.ndarray, weights: np.ndarray | None, count: int) -> list[Fraction]:

@@ -11,7 +11,7 @@ import numpy as np
 from symbayes.data.columns import is_lazy, read_column, require_finite
 from symbayes.errors import DataError
 
-BLOCK_ROWS = 1 << 17
+BLOCK_ROWS = 1 << 18
 """Rows handled at a time: enough to hide Python's overhead, few enough to stay in the processor's cache."""
 
 WEIGHTS = "the weights"

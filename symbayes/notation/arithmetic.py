@@ -95,6 +95,7 @@ def _size(constant: sp.Expr) -> float:
 
 def require_tractable(expr: sp.Expr) -> None:
     """Refuse the nestings for which SymPy's questions about signs take exponential time."""
+    kinds: tuple[type, ...]
     if expr.is_number:
         limit, kinds, what = (
             _MAX_CONSTANT_NESTING,

@@ -17,7 +17,7 @@ from symbayes.numeric.rows import RowSum
 
 x, t, k = sp.symbols("x t k")
 SUM, MEAN, SPREAD, MIN, MAX = (Statistic(kind, x) for kind in ("sum", "mean", "spread", "min", "max"))
-COUNTS = (Check(x, "nonnegative", "x >= 0"), Check(x, "integer", "x to be an integer"))
+COUNTS = (Check(x, "nonnegative", "x >= 0"), Check(x, "integer", "x is an integer"))
 
 
 def value(statistic, columns, weights=None, checks=(), keep_rows=False):
@@ -53,6 +53,16 @@ def test_the_spread_of_logs_survives_a_large_offset(size):
     values = 1e9 + np.random.default_rng(0).normal(size=size)
     expected = np.log1p((values - 1e9) / 1e9).var() * size
     assert float(value(Statistic("spread", sp.log(x)), values)) == pytest.approx(expected, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("size", [5, 5000])
+def test_sums_of_products_keep_the_digits_that_a_residual_cancels(size):
+    times, noise = np.random.default_rng(0).normal(size=(2, size))
+    values, raw = 1e7 * times + noise, tuple(Statistic("sum", e) for e in (x**2, x * t, t**2))
+    summary = reduce_table(read_table({"x": values, "t": times}), raw)
+    residual = summary.value(Statistic("sum", (x - 10**7 * t) ** 2), "x")
+    expected = sum((Fraction(v) - 10**7 * Fraction(u)) ** 2 for v, u in zip(values, times, strict=True))
+    assert abs(sp.Rational(residual) / expected - 1) < 1e-13
 
 
 def test_an_outlier_at_the_first_centre_costs_no_accuracy():
@@ -154,7 +164,7 @@ def test_a_statistic_with_an_unknown_keeps_the_rows():
 )
 @pytest.mark.parametrize(
     ("bad", "message"),
-    [(-3, "x = -3.0, but the model needs x >= 0"), (1.5, "integer"), (np.nan, "nan"), (0, "log")],
+    [(-3, "x = -3.0, which breaks the rule that x >= 0"), (1.5, "integer"), (np.nan, "nan"), (0, "log")],
 )
 def test_a_bad_row_is_named_wherever_it_is(wrap, bad, message):
     values = np.ones(BLOCK_ROWS + 100)
@@ -180,7 +190,7 @@ def test_bounds_are_exact_for_integers_and_in_float64_for_floats():
 
 
 def test_extra_memory_does_not_grow_with_a_memory_map(tmp_path):
-    values = np.random.default_rng(0).normal(size=2_000_000).astype(np.float32)
+    values = np.random.default_rng(0).normal(size=4_000_000).astype(np.float32)
     np.save(tmp_path / "x.npy", values)
     mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
     tracemalloc.start()
@@ -188,7 +198,7 @@ def test_extra_memory_does_not_grow_with_a_memory_map(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert float(spread) == pytest.approx(values.var(dtype=float) * len(values), rel=1e-13)
-    assert peak < 4_000_000
+    assert peak < 8_000_000
 
 
 def test_dask_chunks_are_reduced_on_a_cluster():

@@ -12,7 +12,7 @@ from symbayes.errors import DataError
 
 x, t = sp.symbols("x t")
 SUM, SPREAD = Statistic("sum", x), Statistic("spread", x)
-COUNTS = (Check(x, "nonnegative", "x >= 0"), Check(x, "integer", "x to be an integer"))
+COUNTS = (Check(x, "nonnegative", "x >= 0"), Check(x, "integer", "x is an integer"))
 OF_TEN = (*COUNTS, Check(10 - x, "nonnegative", "x <= 10"))
 
 
