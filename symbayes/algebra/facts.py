@@ -15,7 +15,7 @@ from sympy.logic.boolalg import Boolean
 from symbayes.algebra import intervals
 from symbayes.algebra.intervals import ANYTHING, NONNEGATIVE, NONPOSITIVE, POSITIVE, Range, point
 from symbayes.algebra.special import Exp, LogBetaCdf, LogBetaSf, LogGammaCdf, LogGammaSf, LogPhi
-from symbayes.algebra.statistics import Extreme, Mean, Spread
+from symbayes.algebra.statistics import Extreme, Mean, Reduction, Spread
 from symbayes.algebra.symbols import free
 
 _CHAIN_LENGTH = 3
@@ -39,9 +39,11 @@ class Condition:
         return Condition(-self.gap, not self.strict)
 
     def relation(self) -> Boolean:
-        terms = sp.Add.make_args(self.gap)
+        scales = {abs(term.as_coeff_Mul()[0]) for term in sp.Add.make_args(self.gap) if not term.is_Number}
+        gap = self.gap / scales.pop() if len(scales) == 1 and free(self.gap) else self.gap
+        terms = sp.Add.make_args(gap)
         right = -sp.Add(*(term for term in terms if term.could_extract_minus_sign()))
-        left = self.gap + right
+        left = gap + right
         relation = (sp.Gt if self.strict else sp.Ge)(left, right, evaluate=False)
         return relation.reversed if left.is_number and not right.is_number else relation
 
@@ -149,6 +151,8 @@ class Facts:
         for condition in self.known:
             offset, rest = condition.gap.as_coeff_Add()
             scale, core = rest.as_coeff_Mul()
+            if not (_is_ordinary(scale) and (offset == 0 or _is_ordinary(offset))):
+                continue
             shifted = Range(-_real(offset), math.inf, condition.strict)
             key = _key(core)
             stated[key] = stated.get(key, ANYTHING).meet(shifted.times(point(Fraction(1) / _real(scale))))
@@ -165,7 +169,7 @@ class Facts:
     def _range_by_structure(self, expr: sp.Expr) -> Range:
         if expr.is_Number:
             if expr.is_finite:
-                return point(_real(expr))
+                return _range_of_value(expr)
             return {sp.oo: Range(1e308), -sp.oo: Range(high=-1e308)}.get(expr, ANYTHING)
         if isinstance(expr, sp.Symbol | sp.Indexed):
             if expr in self.vanishing:
@@ -208,11 +212,11 @@ class Facts:
         if isinstance(expr, sp.Piecewise):
             return reduce(Range.join, (self._signed_range(value) for value, _ in expr.args))
         if isinstance(expr, sp.Sum):
-            terms = self._signed_range(expr.function)
-            never_empty = all(self.nonnegative(last - first) for _, first, last in expr.limits)
+            terms = self._about_rows._signed_range(expr.function)
+            never_empty = all(self.range_of(last - first).low >= 0 for _, first, last in expr.limits)
             return terms.times(Range(1, math.inf, False) if never_empty else NONNEGATIVE)
         if isinstance(expr, Mean | Extreme):
-            return self._signed_range(expr.value)
+            return self._about_rows._signed_range(expr.value)
         if isinstance(expr, Spread):
             return NONNEGATIVE
         if isinstance(expr, sp.KroneckerDelta | sp.Heaviside):
@@ -228,6 +232,11 @@ class Facts:
         if isinstance(expr, _POSITIVE_ON_POSITIVES) and all(map(self.positive, expr.args)):
             return POSITIVE
         return ANYTHING
+
+    @cached_property
+    def _about_rows(self) -> Facts:
+        """Facts about totals follow from those about rows, so using them for a row would go in a circle."""
+        return self.without(lambda gap: gap.has(sp.Sum, Reduction))
 
     def _signed_range(self, expr: sp.Expr) -> Range:
         """The range, sharpened by chaining inequalities where that settles the sign."""
@@ -303,7 +312,7 @@ class Facts:
             answers = {self.decides(part) for part in event.args}
             decisive = isinstance(event, sp.Or)
             return decisive if decisive in answers else None if None in answers else not decisive
-        if isinstance(event, sp.Not | sp.Ne):
+        if isinstance(event, sp.Ne):
             opposite = self.decides(~event)
             return None if opposite is None else not opposite
         if (conditions := conditions_of(event)) is None:
@@ -330,10 +339,19 @@ def _range_of_number(expr: sp.Expr) -> Range:
     if value.is_finite and value._prec < 10 and not value.is_zero:
         # Every digit cancelled, as in log(4) - 2*log(2).
         return point(0)
-    if not value.is_finite or (not value.is_zero and not 1e-300 < abs(value) < 1e300):
-        size = Range(1e300) if abs(value) > 1 else Range(0, 1e-300)
-        return size if value > 0 else size.times(point(-1))
-    return point(_real(value))
+    return _range_of_value(value)
+
+
+def _is_ordinary(number: sp.Expr) -> bool:
+    """Whether floats can stand beside it in arithmetic."""
+    return 1e-150 < abs(float(number)) < 1e150
+
+
+def _range_of_value(number: sp.Expr) -> Range:
+    if number.is_zero or _is_ordinary(number):
+        return point(_real(number))
+    size = Range(1e149) if abs(number) > 1 else Range(0, 1e-149)
+    return size if number > 0 else size.times(point(-1))
 
 
 NO_FACTS = Facts()

@@ -189,6 +189,9 @@ def tidy(expr: sp.Expr) -> sp.Expr:
     if expr.is_Mul:
         factors = [tidy(factor) for factor in expr.args]
         plain = product(*factors)
+        others, sums = partition(sp.Mul.make_args(plain), lambda factor: factor.is_Add)
+        if len(sums) == 1 and others and _has_denominator(sums[0]):
+            plain = min(plain, sp.Add(*(product(term, *others) for term in sums[0].args)), key=size)
         if not any(factor.is_Pow and factor.base.is_Add and factor.exp.is_negative for factor in factors):
             return plain
         cleared = product(

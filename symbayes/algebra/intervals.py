@@ -41,7 +41,7 @@ class Range(NamedTuple):
         for left, left_open in self.ends:
             for right, right_open in other.ends:
                 reaches_zero = (left == 0 and not left_open) or (right == 0 and not right_open)
-                value = 0 if left == 0 or right == 0 else left * right
+                value = 0 if left == 0 or right == 0 else _within_floats(left * right)
                 products.append((value, (left_open or right_open) and not reaches_zero))
         return _hull(products)
 
@@ -59,6 +59,13 @@ class Range(NamedTuple):
 
     def through(self, monotone: Callable[[Real], Real]) -> Range:
         return _hull([(monotone(value), is_open) for value, is_open in self.ends])
+
+
+def _within_floats(value: Real) -> Real:
+    """A fraction too long to meet a float in arithmetic becomes one."""
+    if isinstance(value, float) or abs(value) < 1e150:
+        return value
+    return float(value) if abs(value) < 1e300 else math.inf if value > 0 else -math.inf
 
 
 def _hull(ends: list[tuple[Real, bool]]) -> Range:
@@ -98,8 +105,8 @@ def power(base: Range, exponent: Fraction) -> Range:
         return size.times(point(-1)) if base.high <= 0 else ANYTHING
 
     def raised(value: Real) -> Real:
-        if 0 < value < math.inf and abs(exponent) <= 8 and exponent.denominator == 1:
-            return Fraction(value) ** exponent.numerator
+        if 1e-30 < value < 1e30 and abs(exponent) <= 8 and exponent.denominator == 1:
+            return _within_floats(Fraction(value) ** exponent.numerator)
         return exp(log(value) * exponent)
 
     result = base.meet(NONNEGATIVE).through(raised)

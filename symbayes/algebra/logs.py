@@ -97,7 +97,7 @@ def _log_of_product(factors: tuple[sp.Expr, ...], facts: Facts) -> sp.Expr:
     # The whole is not negative, so neither is what is left.
     rest = sp.Mul(*unknown) * (-1) ** len(negatives)
     if len(unknown) == 1 and len(negatives) % 2 and unknown[0].is_Pow:
-        return sp.Add(*logs, _log_of_power(-unknown[0].base, unknown[0].exp, facts))
+        return sp.Add(*logs, unknown[0].exp * plain_log(-unknown[0].base))
     return sp.Add(*logs, plain_log(rest) if rest.is_Mul else log_of(rest, facts))
 
 
@@ -111,17 +111,24 @@ def _factor_sign(factor: sp.Expr, facts: Facts) -> int | None:
 def _log_of_size(expr: sp.Expr, facts: Facts) -> sp.Expr:
     """log|expr|."""
     if expr.is_Mul:
-        return sp.Add(*(_log_of_size(factor, facts) for factor in expr.args))
+        unknown, signed = partition(expr.args, lambda factor: _factor_sign(factor, facts) is not None)
+        sign = _factor_sign(rest := sp.Mul(*unknown), facts) if len(unknown) > 1 else None
+        last = (
+            [_log_of_size(factor, facts) for factor in unknown] if sign is None else [plain_log(sign * rest)]
+        )
+        return sp.Add(*(_log_of_size(factor, facts) for factor in signed), *last)
     if expr.is_Pow:
         return expr.exp * _log_of_size(expr.base, facts)
     sign = _factor_sign(expr, facts)
-    return plain_log(sp.Abs(expr, evaluate=False)) if sign is None else log_of(sign * expr, facts)
+    if sign is None:
+        return plain_log(sp.Abs(expr, evaluate=False))
+    return plain_log(-expr) if sign == -1 and (-expr).is_Mul else log_of(sign * expr, facts)
 
 
 def _log_of_power(base: sp.Expr, power: sp.Expr, facts: Facts) -> sp.Expr:
     power = refine(power, facts)
-    if (sign := _factor_sign(base, facts)) is not None:
-        return power * log_of(sign * base, facts)
+    if _factor_sign(base, facts) is not None:
+        return power * _log_of_size(base, facts)
     if power.is_Integer and power.is_even:
         return power / 2 * plain_log(base**2)
     return power * log_of(base, facts)

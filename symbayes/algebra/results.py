@@ -144,7 +144,7 @@ def _take_binomials(table: LogTerms) -> list[sp.Expr]:
     for first, second in combinations(sorted(below, key=sp.default_sort_key), 2):
         chosen, left = sorted((first.args[0] - 1, second.args[0] - 1), key=sp.count_ops)
         whole = LogGamma(chosen + left + 1)
-        if first in table and second in table and not chosen.is_Add and chosen.is_Atom:
+        if first in table and second in table and chosen.is_Atom:
             if table.get(whole) == 1:
                 del table[first], table[second], table[whole]
                 taken.append(Choose(chosen + left, chosen))
@@ -169,14 +169,28 @@ def _factor(coefficient: sp.Expr, part: sp.Expr) -> sp.Expr | None:
         return BetaFunction(*part.args) ** coefficient
     if isinstance(part, LogSumExp) and len(part.args) <= _MAX_WRITTEN_OUT:
         return sp.Add(*map(exponentiate, part.args)) ** coefficient
-    if type(part) is sp.Sum and isinstance(part.function, _LOGS):
-        inner = part.function
-        counts = isinstance(inner, LogGamma) and inner.args[0].as_coeff_Add()[0] == 1
-        return (
-            sp.Product(Factorial(inner.args[0] - 1) if counts else exponentiate(inner), *part.limits)
-            ** coefficient
-        )
+    if type(part) is sp.Sum and _has_log(part):
+        return sp.Product(_row_factor(part.function), *part.limits) ** coefficient
     return None
+
+
+def _row_factor(log_factor: sp.Expr) -> sp.Expr:
+    counts = isinstance(log_factor, LogGamma) and log_factor.args[0].as_coeff_Add()[0] == 1
+    return Factorial(log_factor.args[0] - 1) if counts else exponentiate(log_factor)
+
+
+def _join_row_gammas(table: LogTerms) -> None:
+    """Gamma functions of the same rows go under one product, where they can make a binomial coefficient."""
+    totals = [part for part in table if type(part) is sp.Sum and isinstance(part.function, LogGamma)]
+    for limits in {total.limits for total in totals if len(total.limits) == 1}:
+        own = [total for total in totals if total.limits == limits and table[total].is_Integer]
+        if len(own) < 2:
+            continue
+        count = limits[0][2] - limits[0][1] + 1
+        constants = [part for part, c in table.items() if isinstance(part, LogGamma) and c in (count, -count)]
+        row = [table.pop(total) * total.function for total in own]
+        row += [(1 if table.pop(part) == count else -1) * part for part in constants if free(count)]
+        table[make_sum(sp.Add(*row), *limits)] = sp.S.One
 
 
 @lru_cache(maxsize=2_048)
@@ -190,6 +204,7 @@ def exponentiate(log_expr: sp.Expr) -> sp.Expr:
     table = _log_terms(log_expr)
     events = [indicated(part).relation() for part in table if isinstance(part, LogIndicator)]
     table = {part: tidy(c) for part, c in table.items() if not isinstance(part, LogIndicator)}
+    _join_row_gammas(table)
     factors = _take_binomials(table)
     _take_betas(table)
     exponent, large = [], False

@@ -7,11 +7,13 @@ from typing import Any
 
 import sympy as sp
 
+from symbayes.algebra.special import Exp
 from symbayes.algebra.statistics import Extreme, Mean, Reduction, Spread
 from symbayes.errors import LimitError, ModelError
 
 MAX_UNROLLED = 10_000
-_MAX_POWER_BITS = 100_000
+_MAX_POWER_BITS = 10_000
+_MAX_ROOT_BITS = 400
 
 
 class Sequence(sp.Atom):
@@ -120,9 +122,11 @@ def _rebuild(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
             return sp.log(args[0], evaluate=bool(args[0].is_number))
     elif kind is sp.Pow:
         base, power = args
-        if base.is_Rational and power.is_Rational:
-            if abs(power) * (max(abs(base.p), base.q).bit_length() - 1) > _MAX_POWER_BITS:
-                return sp.Pow(sp.Float(base, 60), power)
+        if base.is_Rational and power.is_Rational and base > 0:
+            bits = abs(power.p) * (max(base.p, base.q).bit_length() - 1)
+            # SymPy would build the whole power, and try to factor it if there is a root to take.
+            if bits > (_MAX_POWER_BITS if power.is_Integer else _MAX_ROOT_BITS):
+                return Exp(power * sp.log(base))
     elif kind is sp.Sum or isinstance(node, Reduction):
         if any(arg.has(Entry) for arg in args) and (written := _unrolled(node, args)) is not None:
             return written

@@ -126,7 +126,9 @@ class Density(Questions):
     def conditions(self) -> tuple[Boolean, ...]:
         """What must hold for this to be a density, beyond the domains of the symbols."""
         undecided = (each for each in self._conditions if self.facts.holds(each) is None)
-        return tuple(Condition(present(each.gap), each.strict).relation() for each in undecided)
+        return tuple(
+            dict.fromkeys(Condition(present(each.gap), each.strict).relation() for each in undecided)
+        )
 
     @cached_property
     def _exact_form(self) -> Law | None:

@@ -204,7 +204,7 @@ def _log_at_points(expr: sp.Expr, axis: Axis, facts: Facts) -> sp.Expr | None:
 def _one_row(expr: sp.Expr, axes: list[Axis]) -> tuple[sp.Expr, tuple[Any, ...]]:
     """The formula in the range's own index, and the limits of its products and sums over the variable."""
     varies = involves(axis.key for axis in axes if axis.symbol.is_Indexed)
-    nodes = [node for node in sp.ordered(expr.atoms(sp.Product, sp.Sum)) if varies(node)]
+    nodes = [node for node in sp.ordered(expr.atoms(sp.Product, sp.Sum)) if varies(node.function)]
     if not nodes:
         return expr, ()
     entry = axes[0].symbol

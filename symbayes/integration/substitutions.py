@@ -48,6 +48,8 @@ def _shifts(kernel: Kernel) -> Iterator[sp.Expr]:
         roots.get(inner, []).append(-offset if inner == variable else offset)
     lowers = [root for root in [*roots[variable][:2], support.lower] if root != -sp.oo]
     uppers = [root for root in [*roots[-variable][:2], support.upper] if root != sp.oo]
+    if not (lowers and uppers):
+        lowers, uppers = lowers[::-1], uppers[::-1]
     if support.discrete:
         yield from [variable - lower for lower in lowers] + [upper - variable for upper in uppers]
         return
