@@ -56,6 +56,8 @@ def log_beta(ctx: Any, a: Any, b: Any) -> Any:
 
 
 def polygamma(ctx: Any, order: Any, a: Any) -> Any:
+    if order < 0 or not ctx.isint(order):
+        return ctx.nan
     if a == 0:  # the limit from the right, where shapes live
         return ctx.inf if order % 2 else ctx.ninf
     return ctx.nan if ctx.isnan(a) or ctx.isnpint(a) else ctx.psi(int(order), a)

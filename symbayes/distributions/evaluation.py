@@ -82,7 +82,7 @@ class _Guards:
 
     @cached_property
     def requirements(self) -> dict[str, Condition]:
-        """The conditions on the parameters, by the words for them. One on a variable only limits the support."""
+        """The conditions on parameters, by the words for them. One on a variable limits the support."""
         variables = {axis.key for axis in self.law.axes}
         return {
             words: each for words, each in self._conditions.items() if variables.isdisjoint(free(each.gap))

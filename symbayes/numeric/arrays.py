@@ -14,7 +14,7 @@ import sympy as sp
 
 from symbayes.algebra.precision import context, to_mpf
 from symbayes.numeric.float_forms import SMALL, TINY, UNIT
-from symbayes.numeric.graph import Call, Constant, Entry, Node, Reduce, Variable
+from symbayes.numeric.graph import Call, Constant, Entry, Memo, Node, Reduce, Variable
 from symbayes.numeric.operations import Library, Operation, spread_error
 from symbayes.numeric.tables import DataTable, index_range
 
@@ -139,12 +139,12 @@ def _in_pairs(operation: Operation, args: list[Value]) -> Value:
     return result if finite.all() else _merged(finite, result, _in_floats(operation, args))
 
 
-class Scope:
-    """The values of nodes, given those of the variables. Each is kept in the outermost scope it can be."""
+class Scope(Memo[Value]):
+    """Evaluates nodes in pairs of floats if `pairs`, and otherwise in single ones."""
 
     def __init__(self, variables: Mapping[int, Any], pairs: bool, outer: Scope | None = None) -> None:
-        self._variables, self._pairs, self._outer = variables, pairs, outer
-        self._values: dict[Node, Value] = {}
+        super().__init__(variables, outer)
+        self._pairs = pairs
         self.shape: tuple[int, ...] = np.broadcast_shapes(
             outer.shape if outer else (),
             *(v.shape for v in variables.values() if not isinstance(v, DataTable)),
@@ -152,16 +152,6 @@ class Scope:
 
     def inner(self, variables: Mapping[int, Any]) -> Scope:
         return Scope(variables, self._pairs, self)
-
-    def __call__(self, node: Node) -> Value:
-        if self._outer and node.needs.isdisjoint(self._variables):
-            return self._outer(node)
-        if node not in self._values:
-            self._values[node] = self._compute(node)
-        return self._values[node]
-
-    def _table(self, slot: int) -> DataTable:
-        return self._outer._table(slot) if self._outer else self._variables[slot]
 
     def _apply(self, operation: Operation, *args: Value) -> Value:
         return (_in_pairs if self._pairs else _in_floats)(operation, list(args))

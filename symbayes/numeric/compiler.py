@@ -31,6 +31,7 @@ MOST_DIGITS = 2000
 _ACCEPTED = 0.99 * TOLERANCE  # leaves room for the last rounding
 _FLOAT_BITS = 56
 _FEW = 6  # so few elements are quicker in multiprecision than in double-double
+_MOST_HELD = 4_000_000  # values, since the careful route keeps those of every node
 _NOTHING: frozenset[int] = frozenset()
 
 Tables = tuple[tuple[sp.Basic, Table], ...]
@@ -75,9 +76,9 @@ class _Points:
         self.size = math.prod(self.shape)
         self.varying = frozenset(varying)
 
-    def blocks(self, chosen: np.ndarray | None = None) -> Iterator[tuple[Any, dict[int, np.ndarray]]]:
-        for start in range(0, self.size if chosen is None else chosen.size, BLOCK):
-            place = slice(start, start + BLOCK) if chosen is None else chosen[start : start + BLOCK]
+    def blocks(self, chosen: Any = None, length: int = BLOCK) -> Iterator[tuple[Any, dict[int, np.ndarray]]]:
+        for start in range(0, self.size if chosen is None else chosen.size, length):
+            place = slice(start, start + length) if chosen is None else chosen[start : start + length]
             yield place, {k: column[place] for k, column in self.columns.items()}
 
 
@@ -92,6 +93,7 @@ class Program:
         operations = {node.operation for node in nodes if isinstance(node, Call)}
         self.slow = any(operation.slow for operation in operations)
         self.opaque = [operation.opaque for operation in operations if operation.opaque is not None]
+        self._careful_block = max(16, min(BLOCK, _MOST_HELD // len(nodes)))
         self.loops = any(isinstance(node, Reduce | Entry) for node in nodes)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -138,7 +140,7 @@ class Program:
 
     def careful(self, points: _Points, chosen: Any, *, pairs: bool) -> Iterator[tuple[Any, Any, Any]]:
         shared, root = Scope(points.fixed, pairs), self.root(points.varying)
-        for place, columns in points.blocks(chosen):
+        for place, columns in points.blocks(chosen, self._careful_block):
             value = shared.inner(columns)(root).rounded()
             yield place, value.high, value.bound
 

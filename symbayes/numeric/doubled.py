@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 
 from symbayes.algebra.precision import context
-from symbayes.numeric.float_forms import LOG_ROOT_TAU, STIRLING_FROM, UNIT, scipy_special, stirling_series
+from symbayes.numeric.float_forms import (
+    LOG_ROOT_TAU,
+    STIRLING_FROM,
+    UNIT,
+    scipy_special,
+    stirling_series,
+    underflow,
+)
 
 Pair = tuple[Any, Any]
 PAIR_UNIT = 2.0**-103  # bounds the relative error of one operation
@@ -135,6 +142,19 @@ def log_gamma(x: Pair) -> Pair:
     special, small = scipy_special(), high < STIRLING_FROM
     plain = two_sum(special.gammaln(high), special.psi(high) * low)
     return np.where(small, plain[0], value[0]), np.where(small, plain[1], value[1])
+
+
+def log_phi(x: Pair) -> Pair:
+    """Far to the left, all the cancellation is in the square."""
+    special, left = scipy_special(), x[0] < 0
+    square = multiply(x, (-0.5 * x[0], -0.5 * x[1]))
+    high, low = add(square, two_sum(np.log(special.erfcx(-x[0] / np.sqrt(2))), -np.log(2)))
+    return np.where(left, high, special.log_ndtr(x[0])), np.where(left, low, 0.0)
+
+
+def log_phi_error(value: Any, x: Any) -> Any:
+    right = (16 + 8 * np.minimum(x * x, 1600)) * np.abs(value) + underflow(value, x * x / 2)
+    return np.where(x < 0, 64 * UNIT + 4 * PAIR_UNIT * np.abs(value), UNIT * right)
 
 
 def log_gamma_error(value: Any, x: Any) -> Any:

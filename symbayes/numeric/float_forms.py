@@ -108,6 +108,11 @@ def log_gamma_floor(x: Any) -> float:
     return 24.0 if x.size < _LONG else 160.0
 
 
+def underflow(value: Any, depth: Any) -> Any:
+    """In units, the error of a tail below exp(-depth). SciPy flushes the least floats to 0, with no flag."""
+    return (np.abs(value) < 1e-305) * (np.exp(-depth) + TINY) / UNIT
+
+
 def gamma_sign(x: Any) -> Any:
     if _all_above(x, 0):
         return np.float64(1)

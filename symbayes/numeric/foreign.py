@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from sympy.functions.special.beta_functions import betainc_regularized
+from sympy.functions.special.beta_functions import betainc, betainc_regularized
 
 from symbayes.algebra import special
 from symbayes.algebra.precision import to_float, to_mpf
@@ -107,6 +107,8 @@ _REWRITES: MappingProxyType[type, Callable[..., Any]] = MappingProxyType(
         sp.im: lambda x: sp.S.Zero,
         sp.UnevaluatedExpr: lambda x: x,
         betainc_regularized: _incomplete_beta,
+        betainc: lambda a, b, *ends: sp.beta(a, b, evaluate=False) * _incomplete_beta(a, b, *ends),
+        sp.harmonic: lambda n, order=1: special.Polygamma(0, n + 1) + sp.EulerGamma if order == 1 else None,
     }
 )
 

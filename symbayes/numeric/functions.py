@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,12 @@ from symbayes.algebra.substitution import Sequence, substitute
 from symbayes.algebra.symbols import free
 from symbayes.errors import ModelError
 from symbayes.numeric.compiler import Compiled, program
+from symbayes.numeric.integrals import Quadrature, Series
 from symbayes.numeric.lowering import is_log_like
 from symbayes.numeric.opaque import Opaque
 from symbayes.numeric.signature import Signature, signature
+
+_NUMERIC = MappingProxyType({sp.Integral: Quadrature, sp.Sum: Series})
 
 
 def as_formula(value: Any) -> Any:
@@ -29,7 +33,14 @@ def as_formula(value: Any) -> Any:
         raise ModelError(
             f"Expected a SymPy expression or a density, but got a {type(value).__name__}."
         ) from None
-    return expr.xreplace({index: index.label for index in expr.atoms(sp.Idx)})
+    expr = expr.xreplace({index: index.label for index in expr.atoms(sp.Idx)})
+    return expr.replace(_needs_quadrature, lambda node: _NUMERIC[type(node)](*node.args))
+
+
+def _needs_quadrature(node: sp.Basic) -> bool:
+    if type(node) is sp.Sum:
+        return any(end.is_infinite for limit in node.limits for end in limit[1:])
+    return type(node) is sp.Integral and all(len(limit) == 3 for limit in node.limits)
 
 
 def map_scalars(change: Callable[[Any], Any], formula: Any, matrix: Callable[[list[list[Any]]], Any]) -> Any:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import sympy as sp
 
 from symbayes.numeric.operations import OPERATIONS, Operation
+from symbayes.numeric.tables import DataTable
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,6 +103,27 @@ class Graph:
             return nodes[0]
         middle = len(nodes) // 2
         return self.call(name, self.fold(name, nodes[:middle]), self.fold(name, nodes[middle:]))
+
+
+class Memo(Generic[Value]):
+    """The values of nodes, given those of the variables. Each is kept in the outermost scope it can be."""
+
+    def __init__(self, variables: Mapping[int, Any], outer: Memo[Value] | None) -> None:
+        self._variables, self._outer = variables, outer
+        self._values: dict[Node, Value] = {}
+
+    def __call__(self, node: Node) -> Value:
+        if self._outer and node.needs.isdisjoint(self._variables):
+            return self._outer(node)
+        if node not in self._values:
+            self._values[node] = self._compute(node)
+        return self._values[node]
+
+    def _table(self, slot: int) -> DataTable:
+        return self._outer._table(slot) if self._outer else self._variables[slot]
+
+    def _compute(self, node: Node) -> Value:
+        raise NotImplementedError
 
 
 def _needs(nodes: Sequence[Node]) -> frozenset[int]:

@@ -20,7 +20,7 @@ from symbayes.algebra import special_forms
 from symbayes.algebra.precision import guard_bits
 from symbayes.numeric import doubled, float_forms, float_tails
 from symbayes.numeric.doubled import LOG_ERROR, PAIR_UNIT
-from symbayes.numeric.float_forms import SMALL, UNIT, from_scipy
+from symbayes.numeric.float_forms import UNIT, from_scipy
 
 Form = Callable[..., Any]
 SCALAR_NAMES = MappingProxyType({"inf": math.inf, "nan": math.nan})
@@ -167,6 +167,11 @@ def _precise_log_sub_exp(ctx: Any, x: Any, y: Any) -> Any:
     return x if y == ctx.ninf else x + special_forms.log_one_minus_exp(ctx, y - x)
 
 
+def _if_close(m: Any, e: Any, v: Any, x: Any) -> Any:
+    """An operand's error matters to a maximum only if that operand might be the one chosen."""
+    return m.select(m.positive(abs(x - v) - 2 * e), 0.0, e)
+
+
 def _share(m: Any, e: Any, v: Any, term: Any) -> Any:
     """The error that a term passes to a log of a sum, by its share of that sum."""
     return m.exp(term - v + e) * e
@@ -228,6 +233,7 @@ _PRODUCT: dict[str, Any] = {
     "doubled": doubled.multiply,
     "doubled_error": _product_error,
 }
+_EXTREME = (lambda m, e, v, x, y: _if_close(m, e, v, x), lambda m, e, v, x, y: _if_close(m, e, v, y))
 _BY_OTHER = (lambda m, e, v, x, y: e * abs(y), lambda m, e, v, x, y: e * abs(x))
 
 # fmt: off
@@ -273,15 +279,16 @@ _TABLE = (
     Operation("erf", from_scipy("erf"), _real("erf"), (_saturating,), 8, scalar=math.erf),
     Operation("erfc", from_scipy("erfc"), _precise_erfc,
               (lambda m, e, v, x: v * m.grow(e * (2 * abs(x) + 2 + e)),), 8,
-              lambda m, v, x: 3 * v * m.minimum(x * x, 800.0) + m.underflow(v),
+              lambda m, v, x: 3 * v * m.minimum(x * x, 800.0) + m.underflow(v, x * x),
               scalar=math.erfc, ranges=True),
     Operation("erfinv", from_scipy("erfinv"), lambda ctx, x: ctx.erfinv(x) if abs(x) <= 1 else ctx.nan,
               (lambda m, e, v, x: m.ratio(e, 1 - abs(x)),), 8),
     Operation("log_phi", from_scipy("log_ndtr"), special_forms.log_phi,
               (lambda m, e, v, x: (abs(x) + 1 + e) * m.minimum(e, 2 * abs(v) * m.grow(e * (abs(x) + 1))),),
               16,
-              lambda m, v, x: 6 * m.minimum(abs(v), 1.0) * m.minimum(x * x, 1600.0) + m.underflow(v),
-              ranges=True, slow=True),
+              lambda m, v, x: 6 * m.minimum(abs(v), 1.0) * m.minimum(x * x, 1600.0)
+              + m.underflow(v, x * x / 2), ranges=True, slow=True,
+              doubled=doubled.log_phi, doubled_error=lambda v, x: doubled.log_phi_error(v, x[0])),
     Operation("log_add_exp", np.logaddexp, special_forms.log_sum_exp,
               (lambda m, e, v, x, y: _share(m, e, v, x), lambda m, e, v, x, y: _share(m, e, v, y)),
               1, lambda m, v, x, y: m.softened(x, y)),
@@ -293,8 +300,8 @@ _TABLE = (
               (lambda m, e, v, x: abs(v) * m.grow(_loggamma_spread(m, e, m.log_gamma(x), x)),),
               16, scalar=math.gamma, ranges=True, poles=True),
     Operation("log_gamma", float_forms.log_gamma, special_forms.log_gamma, (_loggamma_spread,),
-              4, lambda m, v, x: m.log_gamma_floor(x), poles=True, scalar=math.lgamma, doubled=doubled.log_gamma,
-              doubled_error=lambda v, x: doubled.log_gamma_error(v, x[0])),
+              4, lambda m, v, x: m.log_gamma_floor(x), poles=True, scalar=math.lgamma,
+              doubled=doubled.log_gamma, doubled_error=lambda v, x: doubled.log_gamma_error(v, x[0])),
     # x itself if positive, and otherwise its distance from the nearest pole of the gamma function.
     Operation("pole_gap", float_forms.pole_gap, lambda ctx, x: x if x > 0 else abs(x - ctx.nint(x)),
               (_same,), inline="{0} if {0} > 0.0 else abs({0} - round({0}))",
@@ -320,9 +327,9 @@ _TABLE = (
           "0.0 if x > 0.0 or (x == 0.0 and not strict) else -inf if x <= 0.0 else nan", _ignored),
     Operation("floor", np.floor, _real("floor"), (_near_integers,),
               inline="{} // 1.0", rational=math.floor),
-    Operation("minimum", np.minimum, spreads=(_same, _same), chooses=True,
+    Operation("minimum", np.minimum, spreads=_EXTREME, chooses=True,
               **_anywhere(lambda x, y: x if x < y or x != x else y)),
-    Operation("maximum", np.maximum, spreads=(_same, _same), chooses=True,
+    Operation("maximum", np.maximum, spreads=_EXTREME, chooses=True,
               **_anywhere(lambda x, y: x if x > y or x != x else y)),
     Operation("select", np.where, chooses=True, **_written("test x y", "x if test else y"),
               spreads=(_same, lambda m, e, v, test, *_: m.select(test, e, 0.0),
@@ -346,8 +353,7 @@ _TABLE = (
     # The rest serve only the error rules.
     Operation("ratio", lambda e, x: e / np.maximum(np.abs(x) - e, e == 0),
               **_written("e x", "e / (abs(x) - e) if abs(x) > e else e and inf")),
-    # SciPy flushes results near the least float to 0, and may not flag it.
-    Operation("underflow", lambda v: (np.abs(v) < SMALL) * (1e-305 / UNIT), lambda ctx, v: ctx.zero),
+    Operation("underflow", float_forms.underflow, lambda ctx, v, depth: ctx.zero, inline="0.0"),
     Operation("log_gamma_floor", float_forms.log_gamma_floor, **_written("x", "24.0")),
     Operation("grow", np.expm1, **_anywhere(lambda t: t * (1 + t) if t < 1 else math.inf)),
     Operation("doubt", lambda x, e: np.where((e == 0) | (np.abs(x) > 2 * e), 0.0, np.inf),

@@ -15,9 +15,9 @@ import sympy as sp
 
 from symbayes.algebra.precision import context, to_mpf
 from symbayes.errors import LimitError
-from symbayes.numeric.graph import Call, Constant, Entry, Node, Reduce, Variable
+from symbayes.numeric.graph import Call, Constant, Entry, Memo, Node, Reduce, Variable
 from symbayes.numeric.operations import Library, Operation, spread_error
-from symbayes.numeric.tables import DataTable, index_range
+from symbayes.numeric.tables import index_range
 
 MOST_TERMS = 200_000  # in a sum that double-double could not settle
 _LONGEST_FRACTION = 3000  # bits
@@ -37,26 +37,16 @@ def _fraction(number: sp.Number) -> Fraction:
     return Fraction(ratio.p, ratio.q)
 
 
-class _Scope:
+class _Scope(Memo[Value]):
     def __init__(
         self, ctx: Any, variables: Mapping[int, Any], last: bool, outer: _Scope | None = None
     ) -> None:
-        self.ctx, self._variables, self._last, self._outer = ctx, variables, last, outer
+        super().__init__(variables, outer)
+        self.ctx, self._last = ctx, last
         self._library: Library = outer._library if outer else Library(lambda op: partial(_helper, ctx, op))
-        self._values: dict[Node, Value] = {}
 
     def inner(self, variables: Mapping[int, Any]) -> _Scope:
         return _Scope(self.ctx, variables, self._last, self)
-
-    def __call__(self, node: Node) -> Value:
-        if self._outer and node.needs.isdisjoint(self._variables):
-            return self._outer(node)
-        if node not in self._values:
-            self._values[node] = self._compute(node)
-        return self._values[node]
-
-    def _table(self, slot: int) -> DataTable:
-        return self._outer._table(slot) if self._outer else self._variables[slot]
 
     def _compute(self, node: Node) -> Value:
         if isinstance(node, Call):

@@ -16,7 +16,8 @@ from symbayes.algebra.entry import as_scalar
 from symbayes.algebra.facts import Condition
 from symbayes.algebra.special import LogBeta, LogGamma
 from symbayes.algebra.special_integrals import LogTail
-from symbayes.algebra.substitution import substitute
+from symbayes.algebra.statistics import Reduction
+from symbayes.algebra.substitution import Entry, substitute
 from symbayes.algebra.support import Support
 from symbayes.algebra.symbols import free
 from symbayes.errors import ModelError, suggestion
@@ -25,6 +26,7 @@ from symbayes.numeric.compiler import compile_float
 
 Point = dict[str, Any]
 Size = Literal["ordinary", "large", "small"]
+_OVER_ROWS = (sp.Sum, sp.Product, sp.Integral, Reduction, Entry)
 _SIGNS = {
     "positive": (1, True),
     "nonnegative": (1, False),
@@ -77,7 +79,9 @@ class Domain:
 
     @staticmethod
     def of(conditions: Iterable[Condition], integers: Iterable[sp.Expr] = ()) -> Domain:
-        plain = (Condition(_by_names(each.gap), each.strict) for each in conditions)
+        """Conditions on a whole sample are left out: the formula refuses the draws that break them."""
+        local = (each for each in conditions if not each.gap.has(*_OVER_ROWS))
+        plain = (Condition(_by_names(each.gap), each.strict) for each in local)
         whole = (name_of(each) for each in integers if isinstance(each, sp.Symbol | sp.Indexed))
         return Domain(tuple(each for each in plain if free(each.gap)), frozenset(whole))
 
@@ -271,9 +275,7 @@ def of_formulas(exprs: Iterable[sp.Basic]) -> Domain:
     nodes = [node for expr in exprs for node in parts(expr)]
     bound = {index for node in nodes for index in getattr(node, "bound_symbols", ())}
     simple = (each for node in nodes for each in _natural(node) if _by_names(each.gap).is_polynomial())
-    conditions = [
-        each for each in simple if not each.gap.has(sp.Sum) and not bound & _by_names(each.gap).free_symbols
-    ]
+    conditions = [each for each in simple if not bound & _by_names(each.gap).free_symbols]
     counts = [arg for node in nodes if isinstance(node, sp.factorial | sp.binomial) for arg in node.args]
     shifted = [node.args[0] - 1 for node in nodes if isinstance(node, sp.gamma | sp.loggamma | LogGamma)]
     return Domain.of(conditions, counts + [each for each in shifted if not each.is_positive])
@@ -286,7 +288,8 @@ def of_subject(subject: Any) -> Domain:
     if not hasattr(subject, "laws"):
         kind = type(subject).__name__
         raise ModelError(f"A domain is a model, a density or a mapping to (lower, upper), not a {kind}.")
-    domain = Domain.of([Condition(subject.n)], [subject.n]) if isinstance(subject.n, sp.Symbol) else Domain()
+    sizes = [size for size in sp.flatten([subject.n]) if isinstance(size, sp.Symbol)]
+    domain = Domain.of(map(Condition, sizes), sizes)
     for law in reversed(subject.laws):
         domain |= of_law(law)
     return domain

@@ -9,8 +9,11 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.symbols import free_in
+from symbayes.distributions.evaluation import guarded_log_density
 from symbayes.errors import ModelError
+from symbayes.numeric.signature import signature
 from symbayes.testing.domains import Point, Size, name_of, of_assumptions, of_subject, value_at
+from symbayes.testing.layout import Layout
 
 _SIZES: tuple[Size, ...] = ("ordinary", "ordinary", "small", "large")
 LONGEST_SAMPLE = 12
@@ -64,24 +67,9 @@ def cases(model: Any) -> Any:
     """
     if not hasattr(model, "laws"):
         raise ModelError(f"cases() takes a model, not a {type(model).__name__}. For a density, use values().")
-    expressions = [expr for law in model.laws for expr in (*law.expressions, *law.log_density.atoms(sp.Sum))]
-    entries = {entry for expr in expressions for entry in expr.atoms(sp.Indexed)}
-    symbols = (
-        free_in(expressions) - free_in(index for entry in entries for index in entry.indices) - {model.n}
-    )
-    dimensions = {name_of(entry): len(entry.indices) for entry in entries}
-    repeated = [
-        name_of(axis.key) for law in model.laws for axis in law.axes if axis.key not in model.parameter_keys
-    ]
-    dimensions = dict.fromkeys(repeated, int(model.n != 1)) | dimensions
-
-    def layout(random: Random) -> tuple[dict[str, tuple[int, ...]], Point]:
-        length = (
-            int(model.n) if sp.S(model.n).is_Integer and model.n != 1 else random.randint(1, LONGEST_SAMPLE)
-        )
-        shapes = {name: (length,) * dimensions.get(name, 0) for name in sorted(map(name_of, symbols))}
-        return shapes, {str(model.n): length} if isinstance(model.n, sp.Symbol) else {}
-
-    return _points(model, symbols, layout).map(
-        lambda point: {k: v for k, v in point.items() if k != str(model.n)}
-    )
+    exprs = [guarded_log_density(law.map(model.state.sized)) for law in model.state.valued.laws]
+    limits = [limit for expr in exprs for node in expr.atoms(sp.Sum) for limit in node.limits]
+    symbols = free_in(exprs) - free_in(limits)
+    layout = Layout(signature(sorted(symbols, key=str), exprs), exprs)
+    points = _points(model, symbols, lambda random: layout.draw(random, random.randint(1, LONGEST_SAMPLE)))
+    return points.map(lambda point: {name: point[name] for name in sorted(map(str, symbols))})

@@ -52,6 +52,7 @@ SWEPT = [
     sp.Piecewise((sp.log(x - y), x > y), (sp.sqrt(y - x), True)),
     sp.log(sp.besselk(sp.Rational(3, 2), z) * sp.besseli(2, z)),
     sp.log(sp.cosh(z)),
+    sp.erfc(26 * x / (x + y)) * sp.exp(x / (x + y)),
     (x - y) ** 2 / (x * y) ** sp.Rational(3, 2) * z ** sp.Rational(1, 3),
 ]
 

@@ -94,6 +94,15 @@ def test_integrals_may_read_the_data():
         source([], Quadrature(sp.exp(-(a**4)), (a, 0, 1)))
 
 
+def test_sympys_own_integrals_and_series():
+    assert lambdify(a, sp.Integral(b**a * (1 - b) ** 543, (b, 0, 1)))(437) == pytest.approx(
+        special.beta(438, 544), rel=1e-10, abs=0
+    )
+    assert lambdify(a, sp.Sum(a**i / sp.factorial(i), (i, 0, sp.oo)))(3) == pytest.approx(
+        np.exp(3), rel=1e-11
+    )
+
+
 def test_structures_broadcast_and_pickle():
     function = pickle.loads(pickle.dumps(lambdify([a, b], {"m": sp.Matrix([a, 1]), "s": a * 2})))
     result = function([1, 2, 3], 0)

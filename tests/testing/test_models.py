@@ -73,20 +73,20 @@ def test_a_predictive_density():
 
 
 @pytest.mark.parametrize(
-    ("text", "right", "wrong", "words"),
+    ("text", "draw", "spoil", "words"),
     [
-        ("x ~ Normal(mean=1, variance=4)", lambda r, n: r.normal(1, 2, n), lambda r, n: r.normal(1, 2.4, n), "widely"),
-        ("x ~ Geometric(p=0.3, start=0)", lambda r, n: r.geometric(0.3, n) - 1, lambda r, n: r.geometric(0.3, n), "high"),
-        ("x ~ Gamma(shape=0.002, rate=1)", lambda r, n: r.gamma(0.002, 1, n), lambda r, n: r.normal(size=n), "outside"),
-        ("x ~ Bernoulli(p=0.4)", lambda r, n: r.random(n) < 0.4, lambda r, n: r.random(n) < 0.3, "low"),
+        ("x ~ Normal(mean=0, variance=4)", lambda r, n: r.normal(0, 2, n), lambda x: 1.2 * x, "widely"),
+        ("x ~ Geometric(p=0.3, start=0)", lambda r, n: r.geometric(0.3, n) - 1, lambda x: x + 1, "high"),
+        ("x ~ Gamma(shape=0.002, rate=1)", lambda r, n: r.gamma(0.002, 1, n), lambda x: x - 1, "outside"),
+        ("x ~ Bernoulli(p=0.6)", lambda r, n: r.random(n) < 0.6, lambda x: ~x, "low"),
     ],
-)  # fmt: skip
-def test_samplers(text, right, wrong, words):
+)
+def test_samplers(text, draw, spoil, words):
     density, rng = parse_density(text), np.random.default_rng(0)
     for _ in range(5):
-        assert_samples(right(rng, 2000), density)
+        assert_samples(draw(rng, 2000), density)
     with pytest.raises(AssertionError, match=words):
-        assert_samples(wrong(rng, 2000), density)
+        assert_samples(spoil(draw(rng, 2000)), density)
 
 
 def test_joint_samplers():
