@@ -1,8 +1,5 @@
 """Credible sets: with equal tails, or of highest density."""
 
-from collections.abc import Callable
-from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,11 +15,12 @@ from symbayes.distributions.tails import on_integers, scalar_law, tail_values
 from symbayes.errors import LimitError, ModelError, NoClosedFormError
 from symbayes.integration.laws import Atom, Law, Mix
 from symbayes.numeric.compiler import compile_expression, evaluate
-from symbayes.numeric.optimize import maximize_scalar, profile
+from symbayes.numeric.optimize import Landscape, maximize_scalar
 from symbayes.numeric.roots import TIE, crossing
 
 MOST_INTEGERS = 20_000_000
-_PLATEAU = 1e-10  # A jump in the mass as the level passes one height, larger than this, is a flat stretch.
+_DEEPEST = 3000  # No level lies further below the highest log density that floats can reach.
+_PLATEAU = 1e-9  # A jump in the mass as the level passes one height, larger than this, is a flat stretch.
 
 Stretches = np.ndarray  # A row of (start, stop) for each interval, in order.
 
@@ -133,34 +131,20 @@ class LevelSets:
     """The sets on which a continuous density is above a level."""
 
     def __init__(self, law: Law) -> None:
-        self._law, self._expr, self._ends = law, plain_log_density(law), law.axis.support.ends
-        self._height: Callable[..., Any] = compile_expression((VALUE,), self._expr)
-
-    @cached_property
-    def _grid(self) -> tuple[np.ndarray, np.ndarray]:
-        """Points from end to end, between which the density is monotone, and its log at each."""
-        maxima = maximize_scalar(self._expr, VALUE, *self._ends)
-        turns = sorted(top.location for top in maxima)
-        for left, right in pairwise(turns.copy()):
-            turns += [
-                low.location for low in maximize_scalar(-self._expr, VALUE, sp.Float(left), sp.Float(right))
-            ]
-        x, logs = profile(self._expr, VALUE, *self._ends)
-        lowest, highest = map(evaluate, self._ends)
-        near = np.convolve(logs > np.max(logs[logs < np.inf]) - 800, np.ones(3), "same") > 0
-        x = np.unique(np.append(x[near], turns))
-        x = x[(x > lowest) & (x < highest)]
+        landscape = Landscape(plain_log_density(law), VALUE, *law.axis.support.ends)
+        self._law, self._height = law, landscape.height
+        x = landscape.outline(_DEEPEST)
         logs = self._height(x)
-        at_ends = {top.location: top.value for top in maxima}
-        first, last = (
-            at_ends.get(end, self._height(end) if np.isfinite(end) else -np.inf) for end in (lowest, highest)
-        )
-        return np.concatenate([[lowest], x, [highest]]), np.fmax(
-            np.concatenate([[first], logs, [last]]), -np.inf
-        )
+        # Where the formula has no value at a finite end, the nearest point speaks for it.
+        at_ends = np.full(2, -np.inf)
+        finite = np.isfinite(landscape.ends)
+        at_ends[finite] = self._height(landscape.ends[finite])
+        at_ends = np.where(np.isnan(at_ends), logs[[0, -1]], at_ends)
+        self._x = np.concatenate([landscape.ends[:1], x, landscape.ends[1:]])
+        self._logs = np.fmax(np.concatenate([at_ends[:1], logs, at_ends[1:]]), -np.inf)
 
     def above(self, level: float) -> Stretches:
-        x, logs = self._grid
+        x, logs = self._x, self._logs
         inside = logs >= level
         cells = np.flatnonzero(inside[1:] != inside[:-1])
         direction = np.where(inside[cells], -1, 1)
@@ -179,8 +163,7 @@ class LevelSets:
         return float(below[0] + np.sum(below[2::2] - below[1::2]) + beyond[0])
 
     def holding(self, share: float) -> sp.Set:
-        logs = self._grid[1]
-        top = np.max(logs[logs < np.inf])
+        top = np.max(self._logs[self._logs < np.inf])
 
         def surplus(depths: np.ndarray, _: np.ndarray) -> np.ndarray:
             return np.log1p(-share) - np.log(
@@ -188,13 +171,15 @@ class LevelSets:
             )
 
         with np.errstate(all="ignore"):
-            level = top - crossing(surplus, np.array([-np.inf]), np.array([np.inf]), 1e-14)[0]
+            level = top - crossing(surplus, np.array([-np.inf]), np.array([np.inf]), 1e-13)[0]
             stretches = self.above(level)
-            if abs(self._left_out(stretches) - (1 - share)) > _PLATEAU:
+            if not self._holds(stretches, share, level):
                 margin = 1e-11 * max(1, abs(level), abs(top))
                 stretches = self._partly_flat(
                     self.above(level + margin), self.above(level - margin), 1 - share
                 )
+        if not self._holds(stretches, share, level):
+            raise NoClosedFormError("The highest-density set has a part too narrow for floats. Use interval.")
         exact = {
             evaluate(end): end for part in self._law.walk() for end in part.axis.support.ends if not free(end)
         }
@@ -205,6 +190,11 @@ class LevelSets:
             )
 
         return sp.Union(*(sp.Interval(end_at(start), end_at(stop)) for start, stop in stretches))
+
+    def _holds(self, stretches: Stretches, share: float, level: float) -> bool:
+        """Whether the stretches have the share, as nearly as floats can place their ends."""
+        grain = 8 * np.exp(level) * np.nansum(np.spacing(np.abs(stretches)))
+        return bool(abs(self._left_out(stretches) - (1 - share)) <= _PLATEAU + min(grain, 1e-4))
 
     def _partly_flat(self, inner: Stretches, outer: Stretches, left_out: float) -> Stretches:
         """Where the density is flat at the level, each flat stretch gives the same share of itself."""

@@ -1,6 +1,8 @@
 """The maxima of a function of one variable."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +14,12 @@ from symbayes.errors import NoClosedFormError
 from symbayes.numeric.compiler import compile_expression
 from symbayes.numeric.integrals import Quadrature, Series
 from symbayes.numeric.quadrature.kernel import integral
-from symbayes.numeric.quadrature.problem import LOWER, UPPER, Array, Problem
+from symbayes.numeric.quadrature.problem import LOWER, UPPER, Array, Points
 from symbayes.numeric.quadrature.scan import survey
-from symbayes.numeric.roots import Increasing, crossing, first_integer
+from symbayes.numeric.roots import TIE, crossing, first_integer
 
 EXTREMES = 10.0 ** np.array([15, 20, 30, 45, 70, 100, 150])
+ZOOMS = 10  # Each narrows a turning point fourfold.
 DEPTH = 1e5  # Maxima this far below the highest are not looked for.
 
 
@@ -38,70 +41,124 @@ def maximize_scalar(
     >>> [round(top.location, 12) for top in maximize_scalar(t**3 - 3 * t, t, -3, 3)]
     [3.0, -1.0]
     """
-    real = sp.Dummy(real=True)
-    expr = expr.subs(variable, real)
-    height = compile_expression((real,), expr)
+    landscape = Landscape(expr, variable, lower, upper, discrete)
     with np.errstate(all="ignore"):
-        problem = _problem(expr, real, lower, upper, discrete)
-        x, logs, blur = _profile(problem)
-        if not x.size:
+        return sorted(landscape.maxima(), key=lambda maximum: -maximum.value)
+
+
+class Landscape:
+    """A function on a range, surveyed as the logarithm of an integrand is."""
+
+    def __init__(
+        self, expr: sp.Expr, variable: sp.Symbol, lower: sp.Expr, upper: sp.Expr, discrete: bool = False
+    ) -> None:
+        self._variable = sp.Dummy(real=True)
+        self._expr = expr.subs(variable, self._variable)
+        node = (Series if discrete else Quadrature)(Exp(expr), (variable, lower, upper))
+        extremes = np.concatenate([EXTREMES, 1 / EXTREMES, -EXTREMES, -1 / EXTREMES])
+        with np.errstate(all="ignore"):
+            problem = integral(node, ()).problem()
+            self._problem = replace(problem, hints=np.hstack([problem.hints, extremes[None]]))
+            grid = survey(self._problem, np.full(1, -np.inf))
+            # Differences below the blur mean nothing.
+            blur = np.where(
+                np.isfinite(grid.log), 2 * (grid.ceiling - grid.log) + 1e-15 * (10 + abs(grid.log)), 0
+            )
+        trusted = ~np.isnan(grid.log) & (blur < 0.1 + 1e-9 * np.abs(grid.log))
+        if not np.isfinite(grid.log[trusted]).any():
             raise NoClosedFormError(f"No maximum over {variable} was found: the function is nowhere finite.")
-        maxima = []
-        for first, best, last in _summits(logs, blur):
-            at_lower, at_upper = first == 0, last == len(x) - 1
-            span = x[last] - x[first]
-            flat = not discrete and last - first > 3 and 1e-3 * max(1, abs(x[best])) < span < 1e100
-            if at_lower and at_upper:
-                maxima.append(Maximum(float(x[best]), float(logs[best]), len(x) > 1))
-            elif at_lower or at_upper:
-                limit, inward = (LOWER, slice(None)) if at_lower else (UPPER, slice(None, None, -1))
-                location = float(problem.origins[limit, 0])
-                value = float(height(location)) if np.isfinite(location) else np.nan
-                flat = flat and logs[first] == logs[last] and _is_level(expr, real, x[first] + 0.4 * span)
-                maxima.append(
-                    Maximum(location, value if value > logs[best] - 1 else _limit(logs[inward]), flat)
+        self._x, self._logs, self._blur = grid.x[trusted], grid.log[trusted], blur[trusted]
+        self.ends = problem.origins[[LOWER, UPPER], 0]
+
+    def height(self, x: Array) -> Array:
+        with np.errstate(all="ignore"):
+            points = Points.at(np.zeros(x.size, int), x.ravel())
+            return self._problem.integrand(points, 1e-12, np.full(x.size, -np.inf)).log.reshape(x.shape)
+
+    def outline(self, depth: float) -> Array:
+        """Points in order between which the function is monotone, down to this far below its top."""
+        near = (
+            np.convolve(self._logs > np.max(self._logs[self._logs < np.inf]) - depth, np.ones(3), "same") > 0
+        )
+        x, logs, blur = self._x[near], self._logs[near], self._blur[near]
+        turns = [x]
+        for side in (1, -1):
+            with np.errstate(all="ignore"):
+                runs = np.array(
+                    [run for run in _summits(side * logs, blur) if 0 < run[0] <= run[2] < len(x) - 1]
                 )
-            else:
-                location = _turning_point(expr, real, x[first - 1], x[last + 1], discrete)
-                value = float(height(location))
-                if not value >= logs[best] - blur[best]:  # At a jump the derivative says nothing.
-                    location, value = _jump_near(problem, x[best]), float(logs[best])
-                maxima.append(Maximum(location, value, flat and _is_level(expr, real, x[first] + 0.4 * span)))
-    return sorted(maxima, key=lambda maximum: -maximum.value)
+            left, right = (x[runs[:, 0] - 1], x[runs[:, 2] + 1]) if runs.size else (x[:0], x[:0])
+            for _ in range(ZOOMS if runs.size else 0):
+                trials = np.linspace(left, right, 9, axis=1)
+                best = np.argmax(side * np.fmax(self.height(trials[:, 1:-1]), -np.inf), axis=1)
+                left, right = (trials[np.arange(len(best)), best + step] for step in (0, 2))
+            turns.append((left + right) / 2)
+        return np.unique(np.concatenate(turns))
 
+    def maxima(self) -> Iterator[Maximum]:
+        x, logs = self._x, self._logs
+        runs = [
+            run for run in _summits(logs, self._blur) if logs[run[1]] >= np.max(logs[logs < np.inf]) - DEPTH
+        ]
+        inner = [run for run in runs if run[0] > 0 and run[2] < len(x) - 1]
+        for first, best, last in runs:
+            if first == 0 and last == len(x) - 1:
+                yield Maximum(float(x[best]), float(logs[best]), len(x) > 1)
+            elif first == 0 or last == len(x) - 1:
+                end, inward = (self.ends[:1], logs) if first == 0 else (self.ends[1:], logs[::-1])
+                value = float(self.height(end)[0]) if np.isfinite(end[0]) else np.nan
+                yield Maximum(
+                    float(end[0]),
+                    value if value > logs[best] - 1 else _limit(inward),
+                    self._is_flat(first, last),
+                )
+        if not inner:
+            return
+        firsts, _, lasts = np.transpose(inner)
+        locations = self._turning_points(x[firsts - 1], x[lasts + 1])
+        for (first, best, last), location, value in zip(
+            inner, locations, self.height(locations), strict=True
+        ):
+            if not value >= logs[best] - self._blur[best] - 1e-9:  # At a jump the derivative says nothing.
+                location, value = self._jump_near(x[best]), logs[best]
+            yield Maximum(float(location), float(value), self._is_flat(first, last))
 
-def profile(expr: sp.Expr, variable: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> tuple[Array, Array]:
-    """Points in order, between which the function is monotone or nearly, and its rough values there."""
-    with np.errstate(all="ignore"):
-        return _profile(_problem(expr, variable, lower, upper, False))[:2]
+    @cached_property
+    def _descent(self) -> Callable[[Array], Array]:
+        """Positive where the function falls. Without units, its absolute accuracy is the location's relative one."""
+        variable, expr = self._variable, self._expr
+        fall = (
+            expr - expr.subs(variable, variable + 1)
+            if self._problem.discrete
+            else -derivative(expr, variable)
+        )
+        return compile_expression((variable,), fall * sp.Max(1, abs(variable)))
 
+    def _turning_points(self, left: Array, right: Array) -> Array:
+        if self._problem.discrete:
+            return first_integer(lambda k, _: ~(self._descent(k) < TIE), left, right)
+        return crossing(lambda x, _: self._descent(x), left, right)
 
-def _problem(expr: sp.Expr, variable: sp.Symbol, lower: sp.Expr, upper: sp.Expr, discrete: bool) -> Problem:
-    node = (Series if discrete else Quadrature)(Exp(expr), (variable, lower, upper))
-    problem = integral(node, ()).problem()
-    extremes = np.concatenate([EXTREMES, 1 / EXTREMES, -EXTREMES, -1 / EXTREMES])
-    return replace(problem, hints=np.hstack([problem.hints, extremes[None]]))
+    def _is_flat(self, first: int, last: int) -> bool:
+        x = self._x
+        span = x[last] - x[first]
+        if self._problem.discrete:
+            return bool(span > 1 and self._descent(x[first : first + 1])[0] == 0)
+        wide = last - first > 3 and 1e-3 * max(1, abs(x[first])) < span < 1e100
+        return bool(wide and self._descent(np.array([x[first] + 0.4 * span]))[0] == 0)
 
-
-def _profile(problem: Problem) -> tuple[Array, Array, Array]:
-    """The surveyed points that can be trusted, their values, and the differences that mean nothing."""
-    grid = survey(problem, np.full(1, -np.inf))
-    blur = np.where(np.isfinite(grid.log), 2 * (grid.ceiling - grid.log) + 1e-15 * (10 + np.abs(grid.log)), 0)
-    trusted = ~np.isnan(grid.log) & (blur < 0.1 + 1e-9 * np.abs(grid.log)) & np.isfinite(grid.log).any()
-    return grid.x[trusted], grid.log[trusted], blur[trusted]
+    def _jump_near(self, x: float) -> float:
+        origins = self._problem.origins[:, 0]
+        nearest = origins[np.nanargmin(np.abs(origins - x))]
+        return float(nearest if abs(nearest - x) <= 1e-9 * max(1, abs(x)) else x)
 
 
 def _summits(logs: Array, blur: Array) -> list[tuple[int, int, int]]:
     """The first, highest and last index of each run of level points that stands above both its neighbours."""
     summits = []
     padded = np.concatenate([[-np.inf], logs, [-np.inf]])
-    candidates = (
-        (logs >= padded[:-2]) & (logs >= padded[2:]) & (logs >= logs.max() - DEPTH) & (logs > -np.inf)
-    )
-    if np.isposinf(logs.max()):
-        candidates = np.isposinf(logs)
     covered = -1
-    for best in np.flatnonzero(candidates):
+    for best in np.flatnonzero((logs >= padded[:-2]) & (logs >= padded[2:]) & (logs > -np.inf)):
         apart = np.flatnonzero(np.abs(logs - logs[best]) > blur + blur[best])
         first, last = apart[apart < best].max(initial=-1) + 1, apart[apart > best].min(initial=len(logs)) - 1
         if best > covered and max(padded[first], padded[last + 2]) < logs[best]:
@@ -113,28 +170,3 @@ def _summits(logs: Array, blur: Array) -> list[tuple[int, int, int]]:
 def _limit(logs: Array) -> float:
     """The limit of values that lead up to the first: infinite unless their steps have died away."""
     return np.inf if len(logs) > 1 and logs[0] - logs[1] > 1e-9 * max(1, abs(logs[0])) else float(logs[0])
-
-
-def _is_level(expr: sp.Expr, variable: sp.Symbol, x: float) -> bool:
-    return bool(_descent(expr, variable)(np.array([x]), np.zeros(1, int))[0] == 0)
-
-
-def _jump_near(problem: Problem, x: float) -> float:
-    origins = problem.origins[:, 0]
-    nearest = origins[np.nanargmin(np.abs(origins - x))]
-    return float(nearest if abs(nearest - x) <= 1e-9 * max(1, abs(x)) else x)
-
-
-def _descent(expr: sp.Expr, variable: sp.Symbol) -> Increasing:
-    slope = derivative(expr, variable)
-    # Times x, the slope has no units, so its absolute accuracy is the location's relative one.
-    function = compile_expression((variable,), -slope * sp.Max(1, abs(variable)))
-    return lambda x, _: function(x)
-
-
-def _turning_point(expr: sp.Expr, variable: sp.Symbol, left: float, right: float, discrete: bool) -> float:
-    bounds = np.array([left]), np.array([right])
-    if not discrete:
-        return float(crossing(_descent(expr, variable), *bounds)[0])
-    fall = compile_expression((variable,), (expr - expr.subs(variable, variable + 1)) * 10**6)
-    return float(first_integer(lambda k, _: ~(fall(k) < -1e-9), *bounds)[0])

@@ -43,7 +43,7 @@ CONTINUOUS = {
     "logistic": lambda: (sb.Logistic(x, location=1, scale=2), stats.logistic(1, 2)),
     "gumbel": lambda: (sb.Gumbel(x, location=1, scale=2), stats.gumbel_r(1, 2)),
     "inverse gaussian": lambda: (sb.InverseGaussian(x, mean=2, shape=3), stats.invgauss(2 / 3, scale=3)),
-    "gig": lambda: (sb.GeneralizedInverseGaussian(x, p=0.5, a=2, b=2), stats.recipinvgauss(1, scale=2)),
+    "gig": lambda: (sb.GeneralizedInverseGaussian(x, p=0.5, a=2, b=2), stats.recipinvgauss(0.5, scale=0.5)),
     "von mises": lambda: (sb.VonMises(x, direction=0, concentration=2), stats.vonmises_line(2)),
     "truncated": lambda: (sb.Normal(x, mean=0, sd=1).truncate(-1, 2), stats.truncnorm(-1, 2)),
     "truncated far out": lambda: (sb.Normal(x, mean=0, sd=1).truncate(40, oo), stats.truncnorm(40, np.inf)),

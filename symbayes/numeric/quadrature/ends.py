@@ -9,6 +9,7 @@ from symbayes.numeric.quadrature.problem import Array, Estimate, Points, Problem
 from symbayes.numeric.quadrature.scan import ROUGH
 
 DECADES = (2, 2, 4, 8, 16, 32, 32, 48, 64, 96, 128, 128)
+FARTHEST = 1e290
 HOPELESSLY_LOW = 1e5  # So far below the total, only a guess is made of the slope.
 LEVEL = 1e-11  # A slope this small is taken for 0: the integral grows like a logarithm.
 
@@ -25,13 +26,13 @@ class Ends(Table):
     def points(self) -> Points:
         return Points(self.row, self.frame, np.zeros_like(self.start), self.start)
 
-    def advanced(self, decades: float, farthest: float) -> "Ends":
+    def advanced(self, decades: float) -> "Ends":
         distance = np.abs(self.start)
-        outward = np.maximum(np.minimum(distance * 10.0**decades, farthest), 2 * distance)
-        inward = np.minimum(np.maximum(distance / 10.0**decades, 1 / farthest), distance / 2)
+        outward = np.maximum(np.minimum(distance * 10.0**decades, FARTHEST), 2 * distance)
+        inward = np.minimum(np.maximum(distance / 10.0**decades, 1 / FARTHEST), distance / 2)
         return replace(self, start=np.sign(self.start) * np.where(self.outward, outward, inward))
 
-    def exhausted(self, farthest: float) -> Array:
+    def exhausted(self, farthest: Array) -> Array:
         return np.where(self.outward, np.abs(self.start) >= farthest, np.abs(self.start) <= 1 / farthest)
 
 
@@ -45,7 +46,7 @@ def follow(problem: Problem, ends: Ends, tolerance: float, floor: Array, total: 
     earlier_decay, stalled = np.full(len(ends), np.nan), np.zeros(len(ends), bool)
     here = _sample(problem, ends, tolerance, floor, total, earlier_decay, earlier_decay)
     for step, decades in enumerate(DECADES):
-        ahead = ends.advanced(decades, problem.farthest)
+        ahead = ends.advanced(decades)
         reach = here.ceiling + np.log(np.abs(ends.start))
         there = _sample(problem, ahead, tolerance, floor, total, reach, earlier_decay)
         offsets = np.stack([ends.start, ahead.start])
@@ -70,8 +71,13 @@ def follow(problem: Problem, ends: Ends, tolerance: float, floor: Array, total: 
         infinite = np.isposinf(there.log)
         vanished = (faded & ~infinite) | np.isneginf(there.ceiling)
         settled = vanished | (falling & (there.shift + doubt <= allowed))
-        last = ahead.exhausted(problem.farthest) | (step == len(DECADES) - 1) | lost | infinite
-        divergent = infinite | (stalled & (rising | level | lost))
+        last = (
+            ahead.exhausted(np.where(falling, FARTHEST, problem.patience))
+            | (step == len(DECADES) - 1)
+            | lost
+            | infinite
+        )
+        divergent = (infinite & ~(earlier_decay > LEVEL)) | (stalled & (rising | level | lost))
         size = np.select([vanished, falling, divergent], [-np.inf, size, np.inf], -np.inf)
         doubt = np.select([vanished, falling], [-np.inf, doubt], np.inf)
         state = np.full_like(ends.row, FINAL)

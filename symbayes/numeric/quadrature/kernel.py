@@ -20,7 +20,7 @@ from symbayes.numeric.quadrature.problem import LOWER, UPPER, Array, Estimate, P
 from symbayes.numeric.quadrature.reuse import Atlas
 from symbayes.numeric.rows import RowSum
 
-# The detail and the reach of the search. An inner integral must reach past whatever the outer one asks of it.
+# The detail and the patience of the search. An inner integral must reach past whatever the outer one asks of it.
 SINGLE, OUTER, INNER = (8, 1e290), (2, 1e60), (1, 1e140)
 BATCH = 256  # Integrals at once, which bounds the memory.
 _ROUNDED, _UNIT = sp.symbols("rounded unit", real=True, cls=sp.Dummy)
@@ -183,11 +183,11 @@ class Integral:
                 values = values.updated(chosen, found)
             return values
 
-        detail, farthest = INNER if kernel.depth else OUTER if kernel.parts.inner else SINGLE
+        detail, patience = INNER if kernel.depth else OUTER if kernel.parts.inner else SINGLE
         marks = kernel.landmarks.marks(columns, origins[LOWER], origins[UPPER])
         hints = kernel.landmarks.hints(columns, origins.shape[1], 4 * detail**2 + 4)
         marks = np.hstack([marks, marks - 1]) if self.discrete else marks
-        return Problem(integrand, origins, residuals, marks, hints, self.discrete, detail, farthest)
+        return Problem(integrand, origins, residuals, marks, hints, self.discrete, detail, patience)
 
 
 @lru_cache(maxsize=256)

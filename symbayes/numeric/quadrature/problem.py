@@ -128,8 +128,8 @@ class Problem:
     `origins[frame, row]` are the points where the integrand may jump or be singular: 0, the `LOWER` limit,
     the `UPPER` limit, and any others. `residuals` is what rounding them to floats left out. `marks[row]` are
     further points at which to break, and `hints[row]` ones merely worth a look (nan for none). `detail` is
-    how many points a decade to search at. An end is followed out to the distance `farthest`, or in to its
-    reciprocal.
+    how many points a decade to search at. An end that does not fall off is given up at the distance
+    `patience`, or at its reciprocal.
     """
 
     integrand: Integrand
@@ -139,7 +139,7 @@ class Problem:
     hints: Array
     discrete: bool = False
     detail: int = 8
-    farthest: float = 1e290
+    patience: float = 1e290
 
     @property
     def count(self) -> int:
