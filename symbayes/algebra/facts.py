@@ -241,7 +241,7 @@ class Facts:
     def _signed_range(self, expr: sp.Expr) -> Range:
         """The range, sharpened by chaining inequalities where that settles the sign."""
         found = self.range_of(expr)
-        if expr.is_Add and not (found.positive or found.negative):
+        if (expr.is_Add or expr.is_symbol) and not (found.positive or found.negative):
             for sign in (1, -1):
                 if (proof := self._chain(sign * expr, _CHAIN_LENGTH)) is not None:
                     return found.meet((POSITIVE if proof else NONNEGATIVE).times(point(sign)))
@@ -255,7 +255,7 @@ class Facts:
         """True if `expr` > 0, False if only `expr` >= 0, by taking off multiples of known gaps; else None."""
         found = self.range_of(expr)
         best = True if found.positive else False if found.low >= 0 else None
-        if best or not length or not expr.is_Add:
+        if best or not length:
             return best
         for term, coefficient in expr.as_coefficients_dict().items():
             if term.is_Number or (best is None and self.range_of(coefficient * term).low >= 0):

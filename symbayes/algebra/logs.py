@@ -9,7 +9,7 @@ from sympy.logic.boolalg import Boolean
 from symbayes.algebra.facts import Condition, Facts, conditions_of
 from symbayes.algebra.forms import as_fraction, partition
 from symbayes.algebra.special import Exp, LogBesselI, LogBesselK, LogBeta, LogGamma, LogIndicator, LogPhi
-from symbayes.algebra.substitution import make_sum
+from symbayes.algebra.substitution import log_power_of_zero, make_sum
 from symbayes.algebra.symbols import free
 
 
@@ -127,6 +127,8 @@ def _log_of_size(expr: sp.Expr, facts: Facts) -> sp.Expr:
 
 def _log_of_power(base: sp.Expr, power: sp.Expr, facts: Facts) -> sp.Expr:
     power = refine(power, facts)
+    if base == 0:
+        return -sp.oo if facts.positive(power) else log_power_of_zero(power)
     if _factor_sign(base, facts) is not None:
         return power * _log_of_size(base, facts)
     if power.is_Integer and power.is_even:
@@ -220,7 +222,7 @@ def _merge_powers(product: sp.Expr) -> sp.Expr:
 
 
 def _refine_power(base: sp.Expr, power: sp.Expr, facts: Facts) -> sp.Expr:
-    if power.is_Integer:
+    if power.is_Integer or base == 0:
         return base**power
     if isinstance(base, sp.exp):
         return sp.exp(base.args[0] * power)

@@ -7,8 +7,8 @@ from itertools import combinations
 import sympy as sp
 
 from symbayes.algebra.entry import WORKING_BITS
-from symbayes.algebra.finite_tails import exact_tails
-from symbayes.algebra.forms import gather, linear_terms, partition, tidy
+from symbayes.algebra.finite_tails import TAILS, exact_tails
+from symbayes.algebra.forms import gather, linear_terms, partition, size, tidy
 from symbayes.algebra.logs import indicated, plain_log
 from symbayes.algebra.special import (
     EXACT_LIMIT,
@@ -17,10 +17,16 @@ from symbayes.algebra.special import (
     Exp,
     Factorial,
     GammaFunction,
+    LogBesselI,
+    LogBesselK,
     LogBeta,
     LogGamma,
+    LogGauss,
     LogIndicator,
+    LogKummer,
+    LogPhi,
     LogSumExp,
+    LogTricomi,
 )
 from symbayes.algebra.statistics import Mean, Reduction, Spread
 from symbayes.algebra.substitution import make_sum, substitute
@@ -30,7 +36,8 @@ _MAX_GAMMA_SHIFT = 8
 _MAX_EXACT_BITS = 4_000
 _MAX_READABLE_BITS = 120
 _MAX_WRITTEN_OUT = 400
-_LOGS = (sp.log, LogGamma, LogBeta, LogSumExp, LogIndicator)
+_LOGGED_FUNCTIONS = (*TAILS, LogPhi, LogBesselI, LogBesselK, LogKummer, LogGauss, LogTricomi)
+_LOGS = (sp.log, LogGamma, LogBeta, LogSumExp, LogIndicator, *_LOGGED_FUNCTIONS)
 
 LogTerms = dict[sp.Expr, sp.Expr]
 
@@ -167,6 +174,8 @@ def _factor(coefficient: sp.Expr, part: sp.Expr) -> sp.Expr | None:
         return (Factorial(rest) if counts else GammaFunction(*part.args)) ** coefficient
     if isinstance(part, LogBeta):
         return BetaFunction(*part.args) ** coefficient
+    if isinstance(part, _LOGGED_FUNCTIONS):
+        return Exp(part) ** coefficient if free(part) or free(coefficient) else None
     if isinstance(part, LogSumExp) and len(part.args) <= _MAX_WRITTEN_OUT:
         return sp.Add(*map(exponentiate, part.args)) ** coefficient
     if type(part) is sp.Sum and _has_log(part):
@@ -260,9 +269,18 @@ def _plain_sums(expr: sp.Basic, outside: frozenset[sp.Basic] = frozenset()) -> s
     return expr if tuple(args) == expr.args else expr.func(*args)
 
 
+def _written_integrands(expr: sp.Basic) -> dict[sp.Basic, sp.Basic]:
+    """The kernels under integral signs as products, where they are short enough to read."""
+    nodes = (node for total in expr.atoms(sp.Integral, sp.Sum) for node in sp.Mul.make_args(total.function))
+    kernels = [node for node in nodes if isinstance(node, Exp) and size(node) <= _MAX_WRITTEN_OUT]
+    return {node: exponentiate(node.args[0]) for node in kernels if not node.has(LogIndicator, sp.Integral)}
+
+
 def present(expr: sp.Basic) -> sp.Basic:
     """The expression as users get it: ordinary sums, and Floats of float64's precision."""
     if expr.is_Rational:
         return expr
     expr = _plain_sums(evaluated(expr) if isinstance(expr, sp.Expr) and not expr.is_Matrix else expr)
+    if expr.has(sp.Integral, sp.Sum):
+        expr = substitute(expr, _written_integrands(expr))
     return substitute(expr, {f: sp.Float(f, precision=53) for f in expr.atoms(sp.Float) if f._prec > 53})

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy as sp
 
+from symbayes.algebra.forms import linear_terms
 from symbayes.algebra.special import Exp
 from symbayes.algebra.statistics import Extreme, Mean, Reduction, Spread
 from symbayes.errors import LimitError, ModelError
@@ -101,6 +102,13 @@ def _unrolled(node: sp.Expr, args: list[sp.Basic]) -> sp.Expr | None:
     return sp.Add(*(weight * (value - mean) ** 2 for value, weight in rows))
 
 
+def log_power_of_zero(power: sp.Expr) -> sp.Expr:
+    """power * log(0), in a form that stays right when a symbolic power turns out to be 0."""
+    if power.is_number:
+        return sp.S.Zero if power.is_zero else -sp.oo * sp.sign(power)
+    return sp.log(sp.Pow(0, power, evaluate=False), evaluate=False)
+
+
 def _leading(entry: sp.Indexed) -> sp.Basic | None:
     """y[j] for y[j, i]: one group's values may be given under that key."""
     return entry.base[entry.indices[:-1]] if len(entry.indices) > 1 else None
@@ -118,6 +126,8 @@ def _rebuild(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
     elif kind is sp.log:
         if args[0].is_Number and args[0].is_zero:
             return -sp.oo
+        if args[0] is sp.zoo:
+            return sp.oo
         if not args[0].is_Number:
             return sp.log(args[0], evaluate=bool(args[0].is_number))
     elif kind is sp.Pow:
@@ -144,10 +154,31 @@ def substituter(mapping: Mapping[sp.Basic, sp.Basic]) -> Callable[[sp.Basic], sp
     """`substitute` for many expressions, which does their shared parts once."""
     done: dict[sp.Basic, sp.Basic] = dict(mapping)
 
+    infinite_logs: set[sp.Basic] = set()
+
     def visit(node: sp.Basic) -> sp.Basic:
         if (result := done.get(node)) is None:
             result = done[node] = replace_inside(node) if node.args else node
+            if node.is_Function and (result is sp.oo or result is sp.S.NegativeInfinity):
+                infinite_logs.add(node)
         return result
+
+    def holds_infinite_log(node: sp.Basic) -> bool:
+        return node in infinite_logs or (
+            (node.is_Add or node.is_Mul) and any(map(holds_infinite_log, node.args))
+        )
+
+    def by_coefficients(node: sp.Expr) -> sp.Expr:
+        """n*log(q) - s*log(q) at q = 0 depends on n - s, so each infinite log's coefficient is gathered first."""
+        terms = []
+        for coefficient, part in linear_terms(node, holds_infinite_log):
+            value, size = visit(coefficient), sp.Mul(*map(visit, sp.Mul.make_args(part)))
+            if part != 1 and value.is_Number and value.is_zero:
+                continue
+            terms.append(
+                value * size if part == 1 or value.is_number else log_power_of_zero(-value * sp.sign(size))
+            )
+        return _rebuild(sp.Add(*terms, evaluate=False), terms) if len(terms) > 1 else sp.Add(*terms)
 
     def replace_inside(node: sp.Basic) -> sp.Basic:
         if isinstance(node, sp.IndexedBase):
@@ -163,6 +194,8 @@ def substituter(mapping: Mapping[sp.Basic, sp.Basic]) -> Callable[[sp.Basic], sp
         args = [visit(arg) for arg in node.args]
         if all(new is old or new == old for new, old in zip(args, node.args, strict=True)):
             return node
+        if infinite_logs and (node.is_Add or node.is_Mul) and holds_infinite_log(node):
+            return by_coefficients(node)
         if isinstance(node, sp.Indexed):
             if isinstance(args[0], Sequence):
                 return Entry(sp.core.symbol.Str(node.base.name), *args)

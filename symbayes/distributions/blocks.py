@@ -10,7 +10,7 @@ import sympy as sp
 
 from symbayes.algebra.entry import as_scalar
 from symbayes.algebra.facts import NO_FACTS, Condition, Facts
-from symbayes.algebra.forms import reduced
+from symbayes.algebra.forms import reduced, tidy
 from symbayes.algebra.logs import log_of
 from symbayes.algebra.results import exponentiate, present
 from symbayes.algebra.support import Axis, Support
@@ -107,7 +107,7 @@ class Mixture(Density, kind="Mix"):
     @property
     def weights(self) -> tuple[sp.Expr, ...]:
         """The weights, which add up to 1."""
-        return tuple(present(exponentiate(log_weight)) for log_weight in self.law.log_weights)
+        return tuple(present(tidy(exponentiate(log_weight))) for log_weight in self.law.log_weights)
 
     @property
     def components(self) -> tuple[Density, ...]:

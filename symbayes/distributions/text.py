@@ -2,6 +2,7 @@
 
 import sympy as sp
 
+from symbayes.algebra.forms import tidy
 from symbayes.algebra.results import exponentiate, present
 from symbayes.integration.laws import Atom, Chain, Cut, Law, Mapped, Member, Mix, Plate
 
@@ -43,7 +44,7 @@ def _right_side(law: Law) -> str:
 
 def _mixture(law: Mix) -> str:
     shown = list(zip(law.log_weights, law.components, strict=True))[:_SHOWN_COMPONENTS]
-    weights = [_short(present(exponentiate(log_weight))) for log_weight, _ in shown]
+    weights = [_short(present(tidy(exponentiate(log_weight)))) for log_weight, _ in shown]
     more = [f"... {len(law.components)} in all"] * (len(law.components) > _SHOWN_COMPONENTS)
     if law.finite:
         pairs = [

@@ -12,7 +12,7 @@ from symbayes.algebra.facts import NO_FACTS, Condition, Facts
 from symbayes.algebra.forms import linear_terms, partition, tidy
 from symbayes.algebra.logs import implied_by, log_indicator, log_of
 from symbayes.algebra.special import LogIndicator
-from symbayes.algebra.substitution import substitute
+from symbayes.algebra.substitution import log_power_of_zero, substitute
 from symbayes.algebra.support import Axis, Support, restrict
 from symbayes.algebra.symbols import by_name, free, free_in, involves
 from symbayes.errors import ModelError
@@ -194,10 +194,9 @@ def _log_at_points(expr: sp.Expr, axis: Axis, facts: Facts) -> sp.Expr | None:
     if not points or not any(node.has(variable) for node in expr.atoms(sp.Piecewise, sp.KroneckerDelta)):
         return None
     logs = [log_of(substitute(expr, {variable: point}), facts) for point in points]
-    if points == [0, 1]:
-        return (1 - variable) * logs[0] + variable * logs[1]
+    at = [1 - variable, variable] if points == [0, 1] else [sp.KroneckerDelta(variable, p) for p in points]
     return sp.Add(
-        *(sp.KroneckerDelta(variable, point) * log for point, log in zip(points, logs, strict=True))
+        *(log_power_of_zero(k) if log == -sp.oo else k * log for k, log in zip(at, logs, strict=True))
     )
 
 

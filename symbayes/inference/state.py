@@ -220,7 +220,11 @@ class State:
             with attempt() as steps:
                 joint = self.joint()
                 general = derive(joint)
-                solved = self._bound(general, joint, mass) if is_named(general.law) else None
+                solved = (
+                    self._bound(general, joint, mass)
+                    if is_named(general.law) and not general.obstacle
+                    else None
+                )
             if solved is not None and is_sound(solved.law) and not broken(solved.conditions):
                 if not solved.log_mass.has(sp.nan, sp.zoo):
                     record(*steps)

@@ -303,6 +303,7 @@ def _tilted(
         for _ in range(order):
             moment = derivative(moment, tilt) + moment * slope
     moment = substitute(moment, untilted)
+    moment = substitute(moment, {node: exponentiate(node.args[0]) for node in moment.atoms(Exp)})
     if moment.has(sp.Derivative, sp.Subs, sp.nan, sp.zoo):
         return None
     log_mass = sp.S.Zero if normalised else refine(substitute(solved.log_mass, untilted), kernel.outer)

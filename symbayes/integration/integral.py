@@ -102,12 +102,12 @@ def _solve_with(
     rewrites: tuple[Callable[[], Solved | None], ...] = (
         lambda: recognise(kernel, prefer),
         lambda: None if kernel.terms else sum_over_points(kernel),
-        lambda: change_variable(kernel, prefer),
+        lambda: change_variable(kernel, lambda other: recognise(other, prefer)),
         lambda: sum_over_points(kernel),
         lambda: split_at_kink(kernel, prefer, _solve),
         lambda: expand_sums(kernel, prefer, _solve, _SHORT_EXPANSION),
         lambda: elementary_integral(kernel),
-        lambda: euler_integral(kernel),
+        lambda: euler_integral(kernel) or change_variable(kernel, euler_integral),
         lambda: expand_sums(kernel, prefer, _solve, _LONG_EXPANSION),
     )
     solved = next((found for rewrite in rewrites if (found := rewrite()) is not None), None)

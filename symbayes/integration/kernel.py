@@ -195,7 +195,7 @@ def _rewrite_factor(factor: sp.Expr, kernel: Kernel, *, alone: bool) -> sp.Expr:
     if not factor.is_Pow:
         return factor
     base, power = factor.args
-    if not kernel.depends(base):
+    if not kernel.depends(base) and base != 0:
         return sp.exp(power * kernel.log(base))
     if not (base.is_Add and power.is_Integer and 2 <= power <= _MAX_OPENED_POWER):
         return factor

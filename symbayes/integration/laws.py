@@ -15,7 +15,7 @@ from symbayes.algebra.facts import NO_FACTS, Condition, Facts
 from symbayes.algebra.logs import extreme, refine
 from symbayes.algebra.monotone import Monotone
 from symbayes.algebra.special import LogSumExp
-from symbayes.algebra.substitution import make_sum, substitute
+from symbayes.algebra.substitution import log_power_of_zero, make_sum, substitute
 from symbayes.algebra.sums import Limit
 from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import free_in
@@ -305,8 +305,9 @@ class Mix(Law):
             masses: dict[sp.Expr, list[sp.Expr]] = {}
             for log_weight, atom in zip(self.log_weights, self.components, strict=True):
                 masses.setdefault(atom.axis.support.lower, []).append(log_weight)
+            totals = {sp.KroneckerDelta(variable, at): LogSumExp(*logs) for at, logs in masses.items()}
             return sp.Add(
-                *(sp.KroneckerDelta(variable, at) * LogSumExp(*logs) for at, logs in masses.items())
+                *(log_power_of_zero(at) if log == -sp.oo else at * log for at, log in totals.items())
             )
         spread = LogSumExp(*(w + self._within(law) for w, law in self.parts if not isinstance(law, Atom)))
         atoms = [(w, sp.Eq(law.variable, law.value)) for w, law in self.parts if isinstance(law, Atom)]

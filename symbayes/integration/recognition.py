@@ -9,7 +9,9 @@ import sympy as sp
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import tidy
 from symbayes.algebra.logs import refine
+from symbayes.algebra.results import present
 from symbayes.algebra.support import Support
+from symbayes.integration.binding import broken
 from symbayes.integration.family import Rule, families
 from symbayes.integration.family_tails import log_mass_between
 from symbayes.integration.kernel import Kernel
@@ -37,6 +39,11 @@ def within(inner: Support, outer: Support, facts: Facts) -> bool:
     )
 
 
+def _in_words(member: Member) -> str:
+    values = ", ".join(f"{keyword}={present(value)}" for keyword, value in member.parameters.items())
+    return f"{member.rule.__name__}({values}), which has infinite mass"
+
+
 def recognise(kernel: Kernel, prefer: Rule | None) -> Solved | None:
     """The kernel as a member of a family; else as one that is truncated."""
     wider = []
@@ -45,7 +52,8 @@ def recognise(kernel: Kernel, prefer: Rule | None) -> Solved | None:
         if not within(kernel.support, natural, facts):
             continue
         if within(natural, kernel.support, facts):
-            return Solved(member, log_mass, undecided(member.requirements, facts, kernel.variable))
+            form = _in_words(member) if broken(member.requirements, facts) else ""
+            return Solved(member, log_mass, undecided(member.requirements, facts, kernel.variable, form))
         wider.append((member, log_mass))
     for member, log_mass in wider:
         if member.rule.log_lower and all(map(kernel.facts.holds, member.requirements)):

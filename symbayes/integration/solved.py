@@ -66,12 +66,15 @@ def unnamed(kernel: Kernel, log_mass: sp.Expr, conditions: Iterable[Condition] =
     return Solved(law, log_mass + kernel.constant, undecided(conditions, kernel.facts, kernel.variable))
 
 
-def undecided(conditions: Iterable[Condition], facts: Facts, variable: sp.Expr) -> tuple[Condition, ...]:
+def undecided(
+    conditions: Iterable[Condition], facts: Facts, variable: sp.Expr, form: str = ""
+) -> tuple[Condition, ...]:
     """The conditions for convergence that cannot be proved. One that is disproved means divergence."""
     answers = {condition: facts.holds(condition) for condition in conditions}
     for condition, holds in answers.items():
         if holds is False or (holds is None and not free(condition.gap)):
-            raise ImproperError(f"The integral over {variable} diverges: it would need {condition}.")
+            cause = f"the kernel is that of {form}" if form else "the kernel does not fall off at an end"
+            raise ImproperError(f"The integral over {variable} diverges: {cause}.")
     return tuple(condition for condition, holds in answers.items() if holds is None)
 
 
@@ -81,12 +84,16 @@ def mixture(log_masses: list[sp.Expr], components: list[Law]) -> tuple[Mix, sp.E
         raise LimitError(
             f"A mixture may have {MAX_COMPONENTS:,} components, and this has {len(components):,}."
         )
-    terms = [set(sp.Add.make_args(mass)) for mass in log_masses if mass != -sp.oo]
+    if (
+        len(log_masses) > _MAX_EXACT_COMPONENTS
+        and len(set(log_masses)) > 1
+        and not any(map(free, log_masses))
+    ):
+        log_masses = [mass.evalf(30) for mass in log_masses]
+    merged = [merge_logs(mass) for mass in log_masses]
+    terms = [set(sp.Add.make_args(mass)) for mass in merged if mass != -sp.oo]
     common = sp.Add(*set.intersection(*terms)) if len(terms) > 1 else sp.S.Zero
-    masses = [mass if mass == -sp.oo or common == 0 else mass - common for mass in log_masses]
-    if len(masses) > _MAX_EXACT_COMPONENTS and len(set(masses)) > 1 and not any(map(free, masses)):
-        masses = [mass.evalf(30) for mass in masses]
-    masses = [merge_logs(mass) for mass in masses]
+    masses = [mass if mass == -sp.oo or common == 0 else mass - common for mass in merged]
     total = log_sum(masses)
     return Mix(tuple(masses), total, tuple(components)), total + common
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 import sympy as sp
 
@@ -11,12 +12,9 @@ from symbayes.algebra.logs import refine
 from symbayes.algebra.monotone import Monotone, monotone
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis
-from symbayes.algebra.symbols import free, unused_stand_in
-from symbayes.integration.euler import euler_integral
-from symbayes.integration.family import Rule
+from symbayes.algebra.symbols import free_in, unused_stand_in
 from symbayes.integration.kernel import Kernel, collect
 from symbayes.integration.laws import Formula, Law, Mapped
-from symbayes.integration.recognition import recognise
 from symbayes.integration.solved import Solved
 
 _MAX_CHANGES = 2
@@ -72,31 +70,30 @@ def changed(kernel: Kernel, chart: Monotone, new: sp.Symbol) -> Kernel:
     return collect(log_kernel + log_jacobian, axis, kernel.outer)
 
 
-def change_variable(kernel: Kernel, prefer: Rule | None, changes: int = _MAX_CHANGES) -> Solved | None:
-    """The kernel as a family's in some monotone function of the variable."""
+def change_variable(
+    kernel: Kernel, finish: Callable[[Kernel], Solved | None], changes: int = _MAX_CHANGES
+) -> Solved | None:
+    """The first monotone function of the variable in which `finish` can do the integral."""
+    options = _options(kernel)
+    for again in (False, True)[:changes]:
+        for candidate, chart, other in options:
+            solved = change_variable(other, finish, changes - 1) if again else finish(other)
+            if solved is not None:
+                return _mapped_back(kernel, candidate, chart, solved)
+    return None
+
+
+@lru_cache(maxsize=256)
+def _options(kernel: Kernel) -> list[tuple[sp.Expr, Monotone, Kernel]]:
     if kernel.support.points or len(kernel.terms) > _MAX_STATISTICS:
-        return None
+        return []
     inner = () if kernel.support.discrete else _inner_functions(kernel)
     candidates = [each for each in dict.fromkeys([*inner, *_shifts(kernel)]) if each != kernel.variable]
-    new = unused_stand_in(
-        "u", free(kernel.varying) | free(sp.Tuple(*kernel.support.ends)) | {kernel.variable}
-    )
-    tried = []
-    for candidate in candidates:
-        if (chart := monotone(candidate, kernel.variable, kernel.facts)) is None:
-            continue
-        if kernel.support.discrete and not kernel.facts.is_integer(candidate):
-            continue
-        tried.append((candidate, chart, other := changed(kernel, chart, new)))
-        if (solved := recognise(other, prefer)) is not None:
-            return _mapped_back(kernel, candidate, chart, solved)
-    for candidate, chart, other in tried:
-        solved = euler_integral(other)
-        if solved is None and changes > 1 and other.terms.keys() != {new}:
-            solved = change_variable(other, prefer, changes - 1)
-        if solved is not None:
-            return _mapped_back(kernel, candidate, chart, solved)
-    return None
+    if kernel.support.discrete:
+        candidates = list(filter(kernel.facts.is_integer, candidates))
+    new = unused_stand_in("u", free_in([kernel.varying, kernel.variable, *kernel.support.ends]))
+    charts = [(candidate, monotone(candidate, kernel.variable, kernel.facts)) for candidate in candidates]
+    return [(candidate, chart, changed(kernel, chart, new)) for candidate, chart in charts if chart]
 
 
 def _mapped_back(kernel: Kernel, candidate: sp.Expr, chart: Monotone, solved: Solved) -> Solved:
