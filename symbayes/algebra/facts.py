@@ -156,6 +156,14 @@ class Facts:
             shifted = Range(-_real(offset), math.inf, condition.strict)
             key = _key(core)
             stated[key] = stated.get(key, ANYTHING).meet(shifted.times(point(Fraction(1) / _real(scale))))
+        for terms, fact in self._linear:
+            # x > m with m > 0 makes x positive.
+            above, below = ([term for term, c in terms.items() if c == sign] for sign in (1, -1))
+            if len(terms) == 2 and len(above) == len(below) == 1 and above[0].is_symbol:
+                bound = stated.get(_key(below[0]), ANYTHING)
+                if bound.low >= 0:
+                    floor = POSITIVE if fact.strict or bound.positive else NONNEGATIVE
+                    stated[_key(above[0])] = stated.get(_key(above[0]), ANYTHING).meet(floor)
         return stated
 
     def range_of(self, expr: sp.Expr) -> Range:
@@ -241,7 +249,7 @@ class Facts:
     def _signed_range(self, expr: sp.Expr) -> Range:
         """The range, sharpened by chaining inequalities where that settles the sign."""
         found = self.range_of(expr)
-        if (expr.is_Add or expr.is_symbol) and not (found.positive or found.negative):
+        if expr.is_Add and not (found.positive or found.negative):
             for sign in (1, -1):
                 if (proof := self._chain(sign * expr, _CHAIN_LENGTH)) is not None:
                     return found.meet((POSITIVE if proof else NONNEGATIVE).times(point(sign)))
@@ -255,7 +263,7 @@ class Facts:
         """True if `expr` > 0, False if only `expr` >= 0, by taking off multiples of known gaps; else None."""
         found = self.range_of(expr)
         best = True if found.positive else False if found.low >= 0 else None
-        if best or not length:
+        if best or not length or not expr.is_Add:
             return best
         for term, coefficient in expr.as_coefficients_dict().items():
             if term.is_Number or (best is None and self.range_of(coefficient * term).low >= 0):
