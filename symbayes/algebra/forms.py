@@ -100,7 +100,8 @@ def _powers(term: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]]:
     for factor in sp.Mul.make_args(rest):
         base, power = factor.args if factor.is_Pow and factor.exp.is_Rational else (factor, sp.S.One)
         if base.is_Add and power.is_Integer:
-            content = _content([arg.as_coeff_Mul()[0] for arg in base.args])
+            numbers = [arg.as_coeff_Mul()[0] for arg in base.args]
+            content = _content(numbers) * (-1 if all(each.is_negative for each in numbers) else 1)
             number, base = number * content**power, base / content
         if base != 1:
             powers[base] += power

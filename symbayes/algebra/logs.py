@@ -121,7 +121,7 @@ def _log_of_size(expr: sp.Expr, facts: Facts) -> sp.Expr:
         return expr.exp * _log_of_size(expr.base, facts)
     sign = _factor_sign(expr, facts)
     if sign is None:
-        return plain_log(sp.Abs(expr, evaluate=False))
+        return plain_log(sp.Abs(expr))
     return plain_log(-expr) if sign == -1 and (-expr).is_Mul else log_of(sign * expr, facts)
 
 
@@ -132,7 +132,7 @@ def _log_of_power(base: sp.Expr, power: sp.Expr, facts: Facts) -> sp.Expr:
     if _factor_sign(base, facts) is not None:
         return power * _log_of_size(base, facts)
     if power.is_Integer and power.is_even:
-        return power / 2 * plain_log(base**2)
+        return power * _log_of_size(base, facts)
     return power * log_of(base, facts)
 
 
@@ -222,6 +222,8 @@ def _merge_powers(product: sp.Expr) -> sp.Expr:
 
 
 def _refine_power(base: sp.Expr, power: sp.Expr, facts: Facts) -> sp.Expr:
+    if isinstance(base, sp.Abs) and power.is_even:
+        return base.args[0] ** power
     if power.is_Integer or base == 0:
         return base**power
     if isinstance(base, sp.exp):
@@ -229,8 +231,8 @@ def _refine_power(base: sp.Expr, power: sp.Expr, facts: Facts) -> sp.Expr:
     if base.is_Pow:
         if (sign := facts.sign(base.base)) == 1 or not base.exp.is_Integer:
             return _refine_power(base.base, base.exp * power, facts)
-        if sign == -1 and base.exp.is_even:
-            return _refine_power(-base.base, base.exp * power, facts)
+        if base.exp.is_even:
+            return _refine_power(-base.base if sign else sp.Abs(base.base), base.exp * power, facts)
     if base.is_Mul:
         unknown, positive = partition(base.args, facts.nonnegative)
         if positive:

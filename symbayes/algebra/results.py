@@ -33,6 +33,7 @@ from symbayes.algebra.substitution import make_sum, substitute
 from symbayes.algebra.symbols import free, fresh_index
 
 _MAX_GAMMA_SHIFT = 8
+_MAX_SHIFT_FACTORS = 6
 _MAX_EXACT_BITS = 4_000
 _MAX_READABLE_BITS = 120
 _MAX_WRITTEN_OUT = 400
@@ -60,7 +61,10 @@ def _log_terms(log_expr: sp.Expr) -> LogTerms:
         else:
             terms.append((coefficient, part))
     table = defaultdict(lambda: sp.S.Zero, {part: c for c, part in gather(terms) if part != 0})
-    _cancel_gammas(table)
+    cancelled = table.copy()
+    _cancel_gammas(cancelled)
+    if sum(bool(free(part)) for part in cancelled.keys() - table.keys()) <= _MAX_SHIFT_FACTORS:
+        table = cancelled
     return {part: c for part, c in table.items() if c != 0 and part != 0}
 
 

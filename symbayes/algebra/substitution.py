@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import reduce
+from operator import add, mul
 from typing import Any
 
 import sympy as sp
@@ -116,6 +118,8 @@ def _leading(entry: sp.Indexed) -> sp.Basic | None:
 
 def _rebuild(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
     kind = type(node)
+    if (kind is sp.Add or kind is sp.Mul) and all(arg.is_Rational or arg.is_Float for arg in args):
+        return reduce(add if kind is sp.Add else mul, args)
     if kind is sp.Mul:
         if any(arg.is_Number and arg.is_zero for arg in args) and sp.zoo not in args:
             return sp.S.Zero

@@ -114,9 +114,10 @@ class _Summer:
         if isinstance(part, LogIndicator):
             return self._everywhere(indicated(part))
         factors = sp.Mul.make_args(part)
-        for factor in factors:
-            if _is_selector(factor) and (shorter := self._selected_range(factor.args[0].cond)):
-                return replace(self, limit=shorter).total(coefficient * part / factor)
+        for factor in filter(_is_selector, factors):
+            if shorter := self._selected_range(factor.args[0].cond):
+                others = sp.Mul(*(other for other in factors if other is not factor))
+                return replace(self, limit=shorter).total(coefficient * others)
         for factor in filter(self.unknown, factors):
             others = sp.Mul(*(other for other in factors if other is not factor))
             if (separated := self._separated(factor)) is not None:

@@ -18,7 +18,7 @@ def describe(law: Law) -> str:
         )
         return f"{describe(law.base)} for {ranges}"
     if isinstance(law, Mapped):
-        return f"{present(law.forward)} ~ {_right_side(law.base)}"
+        return f"{law.target.variable}, where {present(law.forward)} ~ {_right_side(law.base)}"
     return f"{', '.join(str(axis.variable) for axis in law.axes)} ~ {_right_side(law)}"
 
 

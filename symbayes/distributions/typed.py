@@ -140,7 +140,7 @@ def from_random_variable(variable: sp.Expr) -> tuple[sp.Expr, tuple[Any, ...], b
     return (
         formula.xreplace(parameters),
         (symbol, support.xreplace(parameters)),
-        not distribution.is_Continuous,
+        not variable.pspace.is_Continuous,
     )
 
 

@@ -162,6 +162,8 @@ def joint_density(
     if recording():
         record(Heading("Model"), *(Given("likelihood", sample.law) for sample in structure.samples))
         record(*(Given("prior", prior) for prior in structure.priors), Heading("Likelihood"))
+    for plate in (law for law in priors if isinstance(law, Plate)):
+        facts |= facts_of_sums(facts.without(scalar), plate.limits)
     factors, totals, data = [], [], []
     for sample in (sample for sample, here in zip(structure.samples, present, strict=True) if here):
         row = row_factor(structure, sample)

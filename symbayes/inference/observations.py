@@ -358,7 +358,12 @@ def read_batches(
 
 
 def summarized(state: State, values: tuple[Any, ...], keywords: Columns, weights: Any) -> Summary:
-    state, batches = read_batches(state, values, keywords, weights)
+    with_values, batches = read_batches(state, values, keywords, weights)
+    if with_values.structure != state.structure or with_values.values != state.values:
+        raise DataError(
+            "A summary holds only the model's columns. Give a known symbol its value with subs(), "
+            "or write it with an index if it differs from row to row."
+        )
     if len(batches) > 1 or len(state.structure.samples[next(iter(batches), 0)].limits) != 1:
         raise DataError("A summary is of one sample, given as a flat list of rows.")
     place, batch = next(iter(batches.items()), (0, Summary(n=0)))

@@ -75,7 +75,7 @@ def predictive(state: State, future: Any) -> Density:
         new = hidden.map(binder(state.scalars)) if joint.valued else hidden
         averaged = average(solved.law, new, joint.known_facts.assume(*solved.conditions), joint.data)
         needs = () if isinstance(solved.law, Mix) else solved.law.requirements
-        proven = tuple(each for each in needs if not joint.unknown(each.gap))
+        proven = tuple(each for each in needs if each.strict and not joint.unknown(each.gap))
         return replace(solved, law=averaged, conditions=(*solved.conditions, *proven))
 
     solved, joint = checked_answer(state, derive)

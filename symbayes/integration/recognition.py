@@ -52,8 +52,10 @@ def recognise(kernel: Kernel, prefer: Rule | None) -> Solved | None:
         if not within(kernel.support, natural, facts):
             continue
         if within(natural, kernel.support, facts):
-            form = _in_words(member) if broken(member.requirements, facts) else ""
-            return Solved(member, log_mass, undecided(member.requirements, facts, kernel.variable, form))
+            # A closed end of a domain, such as p <= 1, is never what makes an integral converge.
+            needs = [each for each in member.requirements if each.strict]
+            form = _in_words(member) if broken(needs, facts) else ""
+            return Solved(member, log_mass, undecided(needs, facts, kernel.variable, form))
         wider.append((member, log_mass))
     for member, log_mass in wider:
         if member.rule.log_lower and all(map(kernel.facts.holds, member.requirements)):

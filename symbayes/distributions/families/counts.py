@@ -71,6 +71,8 @@ class Bernoulli(Family):
         if (failure + success).has(LogIndicator):
             return None
         p, log_total = _chance_from_odds(kernel, success - failure)
+        if p.has(sp.exp) and failure != 0:
+            p = exponentiate(success) / (exponentiate(failure) + exponentiate(success))
         return Fit({"p": p}, failure + log_total + kernel.written_constant - kernel.constant)
 
     @staticmethod
