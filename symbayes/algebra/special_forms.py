@@ -19,6 +19,7 @@ from symbayes.errors import LimitError
 
 Form = Callable[..., Any]
 SERIES_LIMIT = 200  # mpmath's own series are quick while no parameter is larger
+MOST_PANELS = 2000
 
 
 def _guarded(form: Form) -> Form:
@@ -89,16 +90,21 @@ def _gauss_nodes(ctx: Any, bits: int) -> list[tuple[Any, Any]]:
     return GaussLegendre(ctx).calc_nodes(max(4, bits.bit_length() - 4), bits)
 
 
-def _log_integral_from(ctx: Any, log_kernel: Form, start: Any, direction: int) -> Any:
-    """The log of the integral over the half line from `start` along which the kernel falls."""
+def _log_integral_from(ctx: Any, log_kernel: Form, start: Any, direction: int, size: Any) -> Any:
+    """The log of the integral over the half line from `start` along which the kernel falls.
+
+    `size` is that of the kernel's coefficients, whose rounding sets the accuracy that can be reached.
+    """
     nodes = _gauss_nodes(ctx, -(-ctx.prec // 128) * 128)
-    top = log_kernel(start)
+    top, panels = log_kernel(start), count()
 
     def height(distance: Any) -> Any:
         drop = log_kernel(start + direction * distance) - top
         return ctx.exp(drop) if drop > -2 * ctx.prec else ctx.zero
 
     def panel(left: Any, width: Any) -> Any:
+        if next(panels) > MOST_PANELS:
+            raise LimitError("The integral for a special function does not settle at these parameters.")
         half = width / 2
         return half * ctx.fdot((weight, height(left + half * (1 + node))) for node, weight in nodes)
 
@@ -112,7 +118,7 @@ def _log_integral_from(ctx: Any, log_kernel: Form, start: Any, direction: int) -
     width = ctx.one
     while height(width) < 0.01:
         width /= 2
-    noise = ctx.ldexp(1, guard_bits(ctx, top, 1 / width**2) - ctx.prec)
+    noise = ctx.ldexp(1, guard_bits(ctx, top, size) - 8 - ctx.prec)
     left, total = ctx.zero, ctx.zero
     while height(left) * width > noise * total:
         whole = panel(left, width)
@@ -121,7 +127,7 @@ def _log_integral_from(ctx: Any, log_kernel: Form, start: Any, direction: int) -
     return top + ctx.log(total)
 
 
-def _log_integral(ctx: Any, log_kernel: Form, slope: Form) -> Any:
+def _log_integral(ctx: Any, log_kernel: Form, slope: Form, size: Any) -> Any:
     """The log of the integral of a unimodal kernel over the whole line."""
     low, high = -ctx.one, ctx.one
     while slope(low) < 0:
@@ -131,7 +137,7 @@ def _log_integral(ctx: Any, log_kernel: Form, slope: Form) -> Any:
     while (slope(low) - slope(high)) * (high - low) > 1e-3:
         middle = (low + high) / 2
         low, high = (middle, high) if slope(middle) > 0 else (low, middle)
-    return log_sum_exp(ctx, *(_log_integral_from(ctx, log_kernel, low, side) for side in (-1, 1)))
+    return log_sum_exp(ctx, *(_log_integral_from(ctx, log_kernel, low, side, size) for side in (-1, 1)))
 
 
 def _continued_fraction(ctx: Any, terms: Iterator[tuple[Any, Any]]) -> Any | None:
@@ -167,7 +173,9 @@ def _log_beta_near_tail(ctx: Any, a: Any, b: Any, x: Any, rest: Any) -> Any:
 
     fraction = _continued_fraction(ctx, terms())
     if fraction is None:
-        mass = _log_integral_from(ctx, lambda t: a * t - (a + b) * _softplus(ctx, t), ctx.log(x / rest), -1)
+        mass = _log_integral_from(
+            ctx, lambda t: a * t - (a + b) * _softplus(ctx, t), ctx.log(x / rest), -1, a + b
+        )
     else:
         mass = a * ctx.log(x) + b * ctx.log(rest) + ctx.log(fraction / a)
     return mass - log_beta(ctx, a, b)
@@ -218,7 +226,7 @@ def _log_gamma_tail(ctx: Any, a: Any, x: Any, upper: bool) -> Any:
     with ctx.extraprec(guard_bits(ctx, 1 / a)):
         fraction = _continued_fraction(ctx, terms())
         if fraction is None:
-            mass = _log_integral_from(ctx, lambda t: a * t - ctx.exp(t), ctx.log(x), 1 if above else -1)
+            mass = _log_integral_from(ctx, lambda t: a * t - ctx.exp(t), ctx.log(x), 1 if above else -1, a)
         else:
             mass = a * ctx.log(x) - x + ctx.log(fraction)
         near = mass - ctx.loggamma(a)
@@ -249,7 +257,7 @@ def _is_small(*values: Any) -> bool:
     return all(abs(value) <= SERIES_LIMIT for value in values)
 
 
-def _log_beta_average(ctx: Any, a: Any, b: Any, log_factor: Form, slope: Form) -> Any:
+def _log_beta_average(ctx: Any, a: Any, b: Any, log_factor: Form, slope: Form, size: Any) -> Any:
     """log E[factor(u)] for u ~ Beta(a, b); both functions take u and 1 - u."""
 
     def log_kernel(t: Any) -> Any:
@@ -261,14 +269,14 @@ def _log_beta_average(ctx: Any, a: Any, b: Any, log_factor: Form, slope: Form) -
         u, rest = 1 / (1 + ctx.exp(-t)), 1 / (1 + ctx.exp(t))
         return a * rest - b * u + u * rest * slope(u, rest)
 
-    return _log_integral(ctx, log_kernel, kernel_slope) - log_beta(ctx, a, b)
+    return _log_integral(ctx, log_kernel, kernel_slope, a + b + size) - log_beta(ctx, a, b)
 
 
 @_guarded
 def log_kummer(ctx: Any, a: Any, b: Any, z: Any) -> Any:
     if _is_small(a, b) or (_is_small(z) and abs(a) <= b) or not 0 < a < b or ctx.isinf(z):
         return _log_series(ctx, "hyp1f1", a, b, z)
-    return _log_beta_average(ctx, a, b - a, lambda u, rest: z * u, lambda u, rest: z)
+    return _log_beta_average(ctx, a, b - a, lambda u, rest: z * u, lambda u, rest: z, abs(z))
 
 
 @_guarded
@@ -281,7 +289,12 @@ def log_gauss(ctx: Any, a: Any, b: Any, c: Any, z: Any) -> Any:
         return _log_series(ctx, "hyp2f1", a, b, c, z)
     gap = 1 - z
     return _log_beta_average(
-        ctx, b, c - b, lambda u, rest: -a * ctx.log(rest + gap * u), lambda u, rest: a * z / (rest + gap * u)
+        ctx,
+        b,
+        c - b,
+        lambda u, rest: -a * ctx.log(rest + gap * u),
+        lambda u, rest: a * z / (rest + gap * u),
+        abs(a),
     )
 
 
@@ -295,6 +308,7 @@ def log_tricomi(ctx: Any, a: Any, b: Any, z: Any) -> Any:
         ctx,
         lambda t: a * t - z * ctx.exp(t) + (b - a - 1) * _softplus(ctx, t),
         lambda t: a - z * ctx.exp(t) + (b - a - 1) / (1 + ctx.exp(-t)),
+        a + abs(b),
     ) - ctx.loggamma(a)
 
 
@@ -304,7 +318,10 @@ def log_bessel_k(ctx: Any, p: Any, x: Any) -> Any:
         return ctx.nan if x < 0 else -ctx.log(x)
     if _is_small(p):
         return _log_series(ctx, "besselk", p, x)
-    return _log_integral(ctx, lambda t: p * t - x * ctx.cosh(t), lambda t: p - x * ctx.sinh(t)) - ctx.ln2
+    return (
+        _log_integral(ctx, lambda t: p * t - x * ctx.cosh(t), lambda t: p - x * ctx.sinh(t), abs(p) + x)
+        - ctx.ln2
+    )
 
 
 @_guarded

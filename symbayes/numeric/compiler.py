@@ -191,7 +191,7 @@ class Compiled:
             value, error = self._program.scalar_code(*values)
         except (ArithmeticError, ValueError, TypeError):  # as when the code declines, by giving None
             value = error = math.nan
-        if error <= self._least_error or error < _ACCEPTED * abs(value):
+        if error < _ACCEPTED * abs(value) or (error <= self._least_error and value == value):
             return float(value)
         return self._general(values)
 

@@ -19,8 +19,8 @@ from symbayes.numeric.float_forms import SMALL, UNIT
 from symbayes.numeric.graph import Call, Node, Variable
 from symbayes.numeric.operations import SCALAR_NAMES, Library, Operation, spread_error
 
-_PLAIN = frozenset({float, int, np.float64})
-# Declines anything but a Python number that a float holds exactly.
+_PLAIN = frozenset({int, bool, np.float64, np.float32, np.int64, np.int32})
+# Declines anything but a plain number that a float holds exactly.
 _SCALAR_ENTRY = (
     "if type(x{0} := a{0}) is not float"
     " and (type(a{0}) not in plain or (x{0} := float(a{0})) != a{0}): return None"

@@ -153,6 +153,9 @@ def _precise_erfc(ctx: Any, x: Any) -> Any:
 
 
 def _precise_power(ctx: Any, x: Any, y: Any) -> Any:
+    if not ctx.isfinite(x) or not ctx.isfinite(y):
+        with np.errstate(all="ignore"):
+            return ctx.mpf(float(np.power(float(x), float(y))))
     if x > 0 and y:
         with ctx.extraprec(24 + min(max(0, ctx.mag(y)), 20_000)):
             return special_forms.exp(ctx, y * ctx.log(x)) if x != 1 else x
@@ -374,6 +377,8 @@ class Library:
         self._choose = choose
 
     def __getattr__(self, name: str) -> Form:
+        if name not in OPERATIONS:
+            raise AttributeError(name)
         form = self.__dict__[name] = self._choose(OPERATIONS[name])
         return form
 

@@ -138,9 +138,18 @@ class _Evidence:
         return not _close(before, after, 1e-3)
 
 
+def _values(trial: Trial, comparison: Comparison) -> np.ndarray:
+    return np.concatenate([[], *map(np.ravel, comparison.inputs(trial.point).values())])
+
+
 def _is_tame(trial: Trial, comparison: Comparison) -> bool:
-    sizes = np.abs(np.concatenate([[], *map(np.ravel, comparison.inputs(trial.point).values())]))
+    sizes = np.abs(_values(trial, comparison))
     return bool(np.all((sizes == 0) | ((sizes > 1e-3) & (sizes < 1e3))))
+
+
+def _only_at_negatives(comparison: Comparison, trials: Sequence[Trial]) -> bool:
+    others = [trial for trial in trials if np.all(_values(trial, comparison) >= 0)]
+    return len(others) >= _ENOUGH and not any(map(comparison.fails, others))
 
 
 def diagnose(comparison: Comparison, ordinary: Sequence[Trial], worst: Trial) -> str:
@@ -153,6 +162,8 @@ def diagnose(comparison: Comparison, ordinary: Sequence[Trial], worst: Trial) ->
     )
     if not failures:
         return f"{fault} The function is right at ordinary inputs, but {imprecise}".strip()
+    if _only_at_negatives(comparison, ordinary):
+        return f"{fault} The mismatch is only where an input is negative; see `domain`.".strip()
     if sum(not trial.fault for trial in failures) < 2 and fault:
         return fault
     with np.errstate(all="ignore"):

@@ -82,7 +82,9 @@ class Domain:
         """Conditions on a whole sample are left out: the formula refuses the draws that break them."""
         local = (each for each in conditions if not each.gap.has(*_OVER_ROWS))
         plain = (Condition(_by_names(each.gap), each.strict) for each in local)
-        whole = (name_of(each) for each in integers if isinstance(each, sp.Symbol | sp.Indexed))
+        whole = (
+            name_of(each) for each in integers if isinstance(each, sp.Symbol | sp.Indexed | sp.IndexedBase)
+        )
         return Domain(tuple(each for each in plain if free(each.gap)), frozenset(whole))
 
     @cached_property

@@ -181,7 +181,20 @@ def _simpler(value: Any) -> Iterator[Any]:
     rounded = (float(f"{value:.{digits}e}") for digits in (0, 1, 3))
     power = math.copysign(10.0 ** round(math.log10(abs(value))), value) if value else 0
     near_one = [1 - 10.0 ** round(math.log10(1 - value))] if 0.99 < value < 1 else []
-    for candidate in (1, 2, 3, 0, -1, 0.5, 0.25, 5, 10, power, *near_one, *rounded):
+    for candidate in (
+        1,
+        2,
+        3,
+        -1,
+        *[0] * isinstance(value, int),
+        0.5,
+        0.25,
+        5,
+        10,
+        power,
+        *near_one,
+        *rounded,
+    ):
         if candidate == value:
             return
         if not isinstance(value, int) or candidate % 1 == 0:

@@ -66,6 +66,7 @@ def test_values_and_derivatives(node):
         (s.LogKummer(R(1, 10**6), 900, -4000), lambda: mpmath.hyp1f1(mpmath.mpf(10) ** -6, 900, -4000)),
         (s.LogGauss(500, 250, 900, R(-3, 4)), lambda: mpmath.hyp2f1(500, 250, 900, -0.75)),
         (s.LogGauss(-400, 3, 700, R(1, 2)), lambda: mpmath.hyp2f1(-400, 3, 700, 0.5)),
+        (s.LogKummer(10**13, 10**13 + 4, 300), lambda: mpmath.hyp1f1(10**13, 10**13 + 4, 300)),
         (s.LogTricomi(250, R(1, 2), 3), lambda: mpmath.hyperu(250, 0.5, 3)),
         (s.LogBesselK(R(801, 2), 30), lambda: mpmath.besselk(400.5, 30)),
         (s.LogBesselI(400, 900), lambda: mpmath.besseli(400, 900)),

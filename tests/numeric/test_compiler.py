@@ -91,6 +91,7 @@ EDGES = [
     (LogIndicator(3 * x - y - 1, 0), (1, 2), 0),
     (LogIndicator(x / 3 - y, 1), (3, 1), -inf),
     (LogIndicator(x - y / 10, 1), (0.1, 1), 0),
+    (sp.floor(x) + y**x, (inf, 0.5), inf),
     (sp.floor(x / 49 * y), (1, 49), 1),
     (sp.floor(sp.log(x) / sp.log(y)), (1000, 10), 3),
     (sp.KroneckerDelta(x + 1, y) + sp.Heaviside(x - 2) + sp.sign(y), (2, 3), 2.5),

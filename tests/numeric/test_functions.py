@@ -17,6 +17,7 @@ from symbayes.numeric.integrals import Quadrature
 
 a, b, n, i, j, groups = sp.symbols("a b n i j J")
 x, y, m = sp.IndexedBase("x"), sp.IndexedBase("y"), sp.IndexedBase("m")
+V = sp.MatrixSymbol("V", sp.Symbol("d"), 1)
 DATA = np.array([2.5, 0.25, 3.0, 1.5])
 RAGGED = [[1.0, 2.0, 6.0], [4.0], [0.5, 1.5]]
 
@@ -44,6 +45,7 @@ CASES = [
     ([x, y], sp.Sum(x[i] * y[i], (i, 1, n)), (DATA, np.int8([100] * 4)), 725),
     ([y], sp.Sum((y[j, i] - row_mean) ** 2, (i, 1, m[j]), (j, 1, groups)), (RAGGED,), 14.5),
     ([y], sp.Sum(y[j, i] * j, (i, 1, n), (j, 1, groups)), (np.ones((2, 3)),), 9),
+    ([V], V[0, 0] * V[1, 0] + V.rows, ([2, 5, 1],), 13),
     ([x[1], x[2]], x[1] - x[2], (5, 3), 2),
     ([a**2, b], sp.log(a) + b / a**2, (4, 8), np.log(2) + 2),
     ([(a, b), n], a - b, ((5, 3), 7), 2),

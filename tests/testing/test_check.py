@@ -72,10 +72,11 @@ def test_right_code_passes(function, args, expr, seed):
         (lambda x, a, b: (a + sum(x), 1 / (b + len(x))), *UPDATE, "In result 2.* returns 1/f"),
         (lambda x, a, b: a + sum(x), *UPDATE, "returns 1 numbers"),
         (lambda m: math.sqrt(m) ** 2, [m], m, "raises ValueError"),
-        (lambda m: np.sqrt(m) ** 2, [m], m, "returns nan"),
+        (lambda m: np.sqrt(m) ** 2, [m], m, "returns nan.* only where an input is negative"),
         (lambda m: None, [m], m, "not a real number"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Degrees of freedom")
 def test_diagnoses(function, args, expr, words):
     with pytest.raises(AssertionError, match=words):
         assert_matches(function, args, expr)

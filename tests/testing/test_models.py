@@ -107,6 +107,16 @@ def test_values_lie_in_the_support_and_reach_its_edges():
     assert 0 < min(seen) < 0.01 and 0.99 < max(seen) < 1
 
 
+def test_cases_of_an_indexed_model():
+    @settings(max_examples=20)
+    @given(cases(sb.Model("y[i] ~ Poisson(rate=r*t[i])", "r ~ Gamma(shape=2, rate=1)")))
+    def valid(case):
+        assert case["y"].shape == case["t"].shape and case["y"].dtype.kind == "i"
+        assert case["y"].min() >= 0 and case["t"].min() > 0
+
+    valid()
+
+
 def test_cases_are_valid():
     model = sb.Model("x ~ Uniform(lower=0, upper=t)", "t ~ Pareto(shape=a, minimum=m)")
 
