@@ -194,4 +194,5 @@ def _compute(node: Numeric, table: Array) -> Array:
             )
         cancelled = found.log < size + np.log(tolerance / 10)
     rest, sign = np.where(cancelled, -np.inf, found.rest), np.where(cancelled, 1.0, found.sign)
+    # No more digits are to be had, so the compiler is not sent looking for them.
     return np.stack([found.shift, rest, sign, np.minimum(found.doubt, rest + np.log(1e-13))], axis=1)

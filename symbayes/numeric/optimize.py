@@ -125,7 +125,7 @@ class Landscape:
 
     @cached_property
     def _descent(self) -> Callable[[Array], Array]:
-        """Positive where the function falls. Without units, its absolute accuracy is the location's relative one."""
+        """Positive where the function falls, and scaled so that it is accurate enough far from 0."""
         variable, expr = self._variable, self._expr
         fall = (
             expr - expr.subs(variable, variable + 1)

@@ -16,6 +16,7 @@ from symbayes.numeric.rows import RowSum
 
 ACCURATE = 1e-13  # The usual error of the accurate compiler.
 ROW_NOISE = 3e-10  # The error bound of a sum over data adds up what mostly cancels.
+ORDINARY = 1e50
 TERMS_AT_ONCE = 1 << 16
 # An inner integral that seems to diverge may only be out of the range of floats, as deep in a funnel. That
 # is excused where what was seen of it is this far below what matters, in logs.
@@ -46,7 +47,10 @@ def _spend(points: int) -> None:
 
 
 class Frame:
-    """sign(signed) * exp(log) * the inner integrals to their powers, as a function of the arguments."""
+    """sign(signed) * exp(log) * the inner integrals to their powers, as a function of the arguments.
+
+    The first two of those add up to the distance from the origin.
+    """
 
     def __init__(
         self,
@@ -80,6 +84,9 @@ class Frame:
         zeros = np.zeros(len(floor))
         log, error = (part + zeros for part in self._bounded(*columns))
         sign = zeros + (np.sign(self._sign(*columns)[0]) if self._sign else 1)
+        if self._least_tolerance:  # At ordinary points, a sum that overflows downward is as good as -inf.
+            size = np.abs(columns[0] + columns[1])
+            error[np.isneginf(log) & (size > 1 / ORDINARY) & (size < ORDINARY)] = 0
         values = Estimate.from_log(log, error, sign)
         poor = np.flatnonzero(values.misses(max(tolerance, self._least_tolerance), floor))
         if not poor.size:

@@ -20,7 +20,7 @@ from symbayes.numeric.quadrature.problem import LOWER, UPPER, Array, Estimate, P
 from symbayes.numeric.quadrature.reuse import Atlas
 from symbayes.numeric.rows import RowSum
 
-# The detail and the patience of the search. An inner integral must reach past whatever the outer one asks of it.
+# The detail and the patience of the search. An inner integral must reach further than the outer one.
 SINGLE, OUTER, INNER = (8, 1e290), (2, 1e60), (1, 1e140)
 BATCH = 256  # Integrals at once, which bounds the memory.
 _ROUNDED, _UNIT = sp.symbols("rounded unit", real=True, cls=sp.Dummy)

@@ -141,7 +141,13 @@ def _fill(problem: Problem, grid: Grid, floor: Array) -> Grid:
     while True:
         grid.log[inner], grid.ceiling[inner] = values.log, values.ceiling
         level = np.maximum(floor, _highest(problem, grid) - NEGLIGIBLE)[grid.row]
-        notable = (grid.ceiling > level) | np.isneginf(level)
+        # While no value can be trusted, the likeliest goes first, and sets the level for the others.
+        likeliest = row_maximum(points.row, np.where(untried, values.log, np.nan), problem.count)[grid.row]
+        notable = np.where(
+            np.isneginf(level),
+            ~(grid.log < likeliest) & (np.isneginf(likeliest) | ~np.isnan(grid.log)),
+            grid.ceiling > level,
+        )
         chosen = (notable[inner - 1] | notable[inner] | notable[inner + 1] | undefined(grid)[inner]) & untried
         chosen &= values.misses(ROUGH, level[inner])
         if not chosen.any():
