@@ -132,7 +132,7 @@ def derived_mode(law: Law) -> sp.Expr | None:
     """
     facts = law.assumed(NO_FACTS)
     if not isinstance(law, Member):
-        return None if law.axis.support.points else _peak(plain_log_density(law), law.axis.support, facts)
+        return None if law.axis.support.points else peak_of(plain_log_density(law), law.axis.support, facts)
     found = _family_mode(law.rule)  # type: ignore[arg-type]
     return None if found is None else _settled(law.fill(found), facts)
 
@@ -141,7 +141,7 @@ def derived_mode(law: Law) -> sp.Expr | None:
 def _family_mode(rule: type) -> sp.Expr | None:
     shape = template(rule)
     log_density = substitute(shape.log_density, {shape.variable: VALUE})
-    return _peak(log_density, support_of(rule, shape.parameters), shape.facts)
+    return peak_of(log_density, support_of(rule, shape.parameters), shape.facts)
 
 
 def _settled(expr: sp.Expr, facts: Facts) -> sp.Expr:
@@ -151,7 +151,8 @@ def _settled(expr: sp.Expr, facts: Facts) -> sp.Expr:
     return tidy(expr)
 
 
-def _peak(log_density: sp.Expr, support: Support, facts: Facts) -> sp.Expr | None:
+def peak_of(log_density: sp.Expr, support: Support, facts: Facts) -> sp.Expr | None:
+    """As `derived_mode`, for any function of `VALUE`."""
     depends = involves([VALUE])
     varying = sp.Add(*partition(sp.Add.make_args(log_density), depends)[1])
     if any(map(depends, varying.atoms(Opaque, LogSumExp, LogIndicator, sp.Piecewise, sp.KroneckerDelta))):
@@ -281,7 +282,7 @@ def _joint_mode(law: Law) -> sp.ImmutableMatrix:
     found: list[sp.Expr] = []
     for position, axis in enumerate(law.axes):
         plain = _in_value(log_density, axis, facts)
-        best = _peak(plain, axis.support, facts)
+        best = peak_of(plain, axis.support, facts)
         if best is None or best is sp.nan:
             if (
                 position < len(law.axes) - 1

@@ -11,6 +11,7 @@ from symbayes.numeric.quadrature.scan import NOT_AN_ORIGIN, Grid, survey, undefi
 
 MOST_ROUNDS = 120
 MOST_PANELS = 4000  # Halvings for one integral at full detail; a coarser search gets fewer.
+LEVEL_END = 0.5  # How far the log may stray from its value at an origin, within one plain panel.
 PANEL_SHARE = 0.05  # Of the tolerance.
 
 
@@ -34,6 +35,7 @@ def _total(panels: Panels, count: int) -> Array:
 
 def _cover(problem: Problem, grid: Grid) -> tuple[Panels, Ends]:
     """A panel between each two neighbouring points, and an end on each side of each origin."""
+    grid, level = _merge_level_ends(problem, grid)
     pairs = np.flatnonzero(grid.row[1:] == grid.row[:-1]) + np.array([[0], [1]])
     is_origin = grid.frame != NOT_AN_ORIGIN
     if problem.discrete:  # The cell that closes a finite sum holds its last term; the first cell is empty.
@@ -64,7 +66,36 @@ def _cover(problem: Problem, grid: Grid) -> tuple[Panels, Ends]:
     start = _offset(problem, frame, limit.row, inner.x)
     touching = inner.frame != NOT_AN_ORIGIN
     start = np.where(touching, (start + problem.residuals[inner.frame, limit.row]) / 2, start)
-    return panels, Ends(limit.row, frame, start, outward)[start != 0]
+    plain = level[1 - side, pairs[1 - side, pair]]
+    both = [np.stack([column, column])[:, plain] for column in (inner.log, inner.ceiling + LEVEL_END)]
+    simple = Panels.guessed(limit.row[plain], frame[plain], np.stack([0 * start, start])[:, plain], *both)
+    return panels.joined(simple), Ends(limit.row, frame, start, outward)[(start != 0) & ~plain]
+
+
+def _merge_level_ends(problem: Problem, grid: Grid) -> tuple[Grid, Array]:
+    """Where the integrand levels off towards an origin, one plain panel does for all the scales there.
+
+    Returns the points that stay, and for each whether such a panel lies on its right, and on its left.
+    """
+    index, is_origin = np.arange(len(grid)), grid.frame != NOT_AN_ORIGIN
+    level, dropped = np.zeros((2, len(grid)), bool), np.zeros(len(grid), bool)
+    if problem.discrete:
+        return grid, level
+    marked = np.isin(grid.row + 1j * grid.x, np.arange(problem.count)[:, None] + 1j * problem.marks)
+    for side, order in enumerate((index[::-1], index)):
+        x, log, origins = grid.x[order], grid.log[order], is_origin[order]
+        origin = np.maximum.accumulate(np.where(origins, index, 0))
+        other = np.minimum.accumulate(np.where(origins, index, index[-1])[::-1])[::-1]
+        first, second = (np.minimum(origin + step, index[-1]) for step in (1, 2))
+        distance = np.abs(x - x[origin])
+        close = (np.abs(log - log[first]) < LEVEL_END) & (distance < np.abs(x[other] - x)) & ~marked[order]
+        close &= (np.abs(log[second] - log[first]) < 1e-3) & (distance[second] > 5 * distance[first])
+        breaks = np.cumsum(~close)
+        run = (breaks == breaks[origin]) & ~origins
+        goes_on = np.append(run[1:], False)
+        dropped[order] |= run & goes_on
+        level[side, order] = run & ~goes_on & (index > first)
+    return grid[~dropped], level[:, ~dropped]
 
 
 def _offset(problem: Problem, frame: Array, row: Array, x: Array) -> Array:
@@ -77,8 +108,8 @@ def refine(problem: Problem, panels: Panels, tolerance: float, floor: Array) -> 
     for _ in range(MOST_ROUNDS):
         total = np.maximum(_total(panels, problem.count), floor)
         wanted = panels.shift + panels.doubt > (total + np.log(tolerance * PANEL_SHARE))[panels.row]
-        allowance[panels.row[(panels.state == FINAL) & np.isposinf(panels.doubt)]] = 0
-        wanted &= (panels.state != FINAL) & (allowance > 0)[panels.row]
+        allowance[panels.row[(panels.state >= FINAL) & np.isposinf(panels.doubt)]] = 0
+        wanted &= (panels.state < FINAL) & (allowance > 0)[panels.row]
         if not wanted.any():
             break
         halved = panels[wanted & (panels.state != GUESSED)]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.polynomial import legendre
 
-from symbayes.numeric.quadrature.panels import Panels, is_short, polynomials, spread
+from symbayes.numeric.quadrature.panels import BEYOND, Panels, is_short, polynomials, spread
 from symbayes.numeric.quadrature.problem import Array, Points, Problem, row_log_sum
 
 TOLERANCE = 1e-9
@@ -14,7 +14,7 @@ def draw(problem: Problem, panels: Panels, rows: Array, rng: np.random.Generator
     panels = panels[np.lexsort((panels.start, panels.row))]
     chosen = _choose(panels.row, panels.shift + panels.size, rows, rng)
     offsets = np.empty(len(rows))
-    beyond = panels.is_beyond(problem.discrete)
+    beyond = panels.state == BEYOND
     short = is_short(panels, problem.discrete)
     for kind, method in ((beyond, _from_power), (short, _from_terms), (~beyond & ~short, _from_polynomial)):
         if (wanted := kind[chosen]).any():

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symbayes.numeric.quadrature.panels import FINAL, Panels
+from symbayes.numeric.quadrature.panels import BEYOND, Panels
 from symbayes.numeric.quadrature.problem import Array, Estimate, Points, Problem, Table, row_log_sum
 from symbayes.numeric.quadrature.scan import ROUGH
 
@@ -80,7 +80,7 @@ def follow(problem: Problem, ends: Ends, tolerance: float, floor: Array, total: 
         divergent = (infinite & ~(earlier_decay > LEVEL)) | (stalled & (rising | level | lost))
         size = np.select([vanished, falling, divergent], [-np.inf, size, np.inf], -np.inf)
         doubt = np.select([vanished, falling], [-np.inf, doubt], np.inf)
-        state = np.full_like(ends.row, FINAL)
+        state = np.full_like(ends.row, BEYOND)
         span = np.sort([ahead.start, np.where(ends.outward, ahead.start * np.inf, 0)], axis=0)
         beyond = Panels(ends.row, ends.frame, span[0], span[1], there.shift, size, there.sign, doubt, state)
         done = settled | last

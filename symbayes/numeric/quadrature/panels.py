@@ -14,8 +14,9 @@ from symbayes.numeric.quadrature.problem import Array, Estimate, Points, Problem
 ORDER = 21
 TERMS_ADDED_DIRECTLY = 256  # Beyond this, the Gauss nodes round to distinct integers.
 SUM_IS_INTEGRAL = 1e13  # From here on, the two differ by less than the tolerance.
+INSET = 1e-12
 POINT_SLACK = 10  # Error bounds are pessimistic, and rounding errors average out over the nodes.
-GUESSED, MEASURED, FINAL = 0, 1, 2
+GUESSED, MEASURED, FINAL, BEYOND = range(4)
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Panels(Table):
     """The stretches from `origin + start` to `origin + stop`; a sum leaves out the stop.
 
     Each holds `share * exp(shift + size)`, where `exp(shift + size)` is the integral of the magnitude, give
-    or take `exp(shift + doubt)`. `state` says whether that was guessed, measured or cannot be bettered.
+    or take `exp(shift + doubt)`. `state` says whether that was guessed, measured or cannot be bettered,
+    or is the remainder of an end, which is known only as a whole.
     """
 
     row: Array
@@ -51,10 +53,6 @@ class Panels(Table):
         return cls(
             row, frame, start, stop, shift, size, np.ones_like(size), doubt, np.full_like(row, GUESSED)
         )
-
-    def is_beyond(self, discrete: bool) -> Array:
-        """Whether the panel is the remainder of an end, which is known only as a whole."""
-        return np.isinf(self.stop - self.start) | (((self.start == 0) | (self.stop == 0)) & (not discrete))
 
     def integers(self) -> tuple[Array, Points]:
         """Every term of the sums, and which panel it is in."""
@@ -162,7 +160,10 @@ class Polynomials(NamedTuple):
 
 def polynomials(problem: Problem, panels: Panels, tolerance: float, floor: Array) -> Polynomials:
     nodes, _, transform = _rule()
-    anchor, offset, slope = spread(panels, nodes, problem.discrete)
+    places = np.tile(nodes, (len(panels), 1))
+    if not problem.discrete:  # The integrand may have no value at an origin, or that of the other side.
+        places[panels.start == 0, 0], places[panels.stop == 0, -1] = INSET, 1 - INSET
+    anchor, offset, slope = spread(panels, places, problem.discrete)
     panel = np.repeat(np.arange(len(panels)), len(nodes))
     width, lift = (panels.stop - panels.start)[:, None], np.log(slope).ravel()
     points = Points(panels.row[panel], panels.frame[panel], anchor[panel, 0], offset.ravel())

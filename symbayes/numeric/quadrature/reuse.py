@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from symbayes.numeric.quadrature.adaptive import add_up, refine
-from symbayes.numeric.quadrature.panels import GUESSED, Panels
+from symbayes.numeric.quadrature.panels import BEYOND, GUESSED, Panels
 from symbayes.numeric.quadrature.problem import LOWER, UPPER, Array, Estimate, Points, Problem
 
 
@@ -22,7 +22,7 @@ class Atlas:
 
     def dividing_points(self) -> list[float]:
         """The edges of the measured panels, in the order that a bisection would visit them."""
-        panels = self.panels[(self.panels.state != GUESSED) & ~self.panels.is_beyond(self.problem.discrete)]
+        panels = self.panels[(self.panels.state != GUESSED) & (self.panels.state != BEYOND)]
         edges = np.unique(self.problem.origins[panels.frame, 0] + np.stack([panels.start, panels.stop]))
         rank = np.arange(1, len(edges) + 1)
         return edges[np.argsort(-(rank & -rank), kind="stable")].tolist()
@@ -44,7 +44,7 @@ class Atlas:
         start, stop = np.maximum(panels.start, lower), np.minimum(panels.stop, upper + whole.discrete)
         cut = (start > panels.start) | (stop < panels.stop)
         rough = panels.doubt - panels.size > np.log(10 * max(tolerance, self.relative_error))
-        beyond = panels.is_beyond(whole.discrete)
+        beyond = panels.state == BEYOND
         panels = replace(
             panels,
             start=start,
