@@ -1,0 +1,69 @@
+"""AIC and BIC."""
+
+import numpy as np
+import sympy as sp
+
+from symbayes.algebra.logs import plain_log
+from symbayes.algebra.results import merge_logs, present
+from symbayes.asymptotics.peaks import Peak, likelihood_peak
+from symbayes.derivation.recorder import record
+from symbayes.derivation.steps import Equation, Heading, Label, Remark
+from symbayes.errors import DataError
+from symbayes.inference.joint import require_mass_one
+from symbayes.inference.state import State
+from symbayes.integration.factors import Factor
+
+_REASONS = {
+    "AIC": "The fit overstates the expected log density of new data by about tr(K/J): half from the estimate's "
+    "error, and half from its being chosen on these data. For a right model K = J, so that is the number of "
+    "parameters, {0}.",
+    "BIC": "In Laplace's approximation, the Hessian grows like n in each of the {0} directions. Dropping what stays "
+    "bounded leaves the log evidence as the maximised log likelihood less {0}/2 times log n.",
+}
+
+
+def sample_size(state: State) -> sp.Expr:
+    """The number of observations, with weights read as frequencies."""
+    weights = [table.weights for data in state.observed or () for table in data.tables]
+    counts = [state.bind(event.weight) for event in state.events]
+    whole = all(each is None or not np.any(each % 1) for each in weights)
+    if not whole or any(count.is_number and count % 1 for count in counts):
+        raise DataError("This reads weights as frequencies, so they must be whole numbers.")
+    for sample in (
+        sample for sample, here in zip(state.structure.samples, state.present, strict=True) if here
+    ):
+        counts.append(
+            state.bind(Factor(sp.S.One, sample.limits).total(lambda _: False, state.structure.facts))
+        )
+    size = sp.Add(*counts)
+    return sp.Integer(size) if size.is_Float else size
+
+
+def scored_peak(state: State, purpose: str) -> tuple[Peak, sp.Expr]:
+    """The maximum of a likelihood that is a density, and the number of observations."""
+    size = sample_size(state)
+    for sample in state.valued.samples:
+        require_mass_one(state.valued, sample.row, purpose)
+    return likelihood_peak(state), size
+
+
+def penalised(name: str, log_likelihood: sp.Expr, parameters: int | sp.Expr, size: sp.Expr) -> sp.Expr:
+    """AIC or BIC, from the maximised log likelihood."""
+    parts = -2 * log_likelihood + parameters * (2 if name == "AIC" else plain_log(size))
+    record(
+        Heading(name),
+        Equation(Label("loglik"), None, log_likelihood, "the log likelihood at its maximum"),
+        Remark(_REASONS[name], (sp.S(parameters),)),
+        Equation(Label(name), None, merge_logs(parts), "minus twice the log likelihood, plus the penalty"),
+    )
+    return present(merge_logs(parts))
+
+
+def aic(state: State) -> sp.Expr:
+    peak, size = scored_peak(state, "AIC")
+    return penalised("AIC", peak.log_likelihood, len(peak.point), size)
+
+
+def bic(state: State) -> sp.Expr:
+    peak, size = scored_peak(state, "BIC")
+    return penalised("BIC", peak.log_likelihood, len(peak.point), size)

@@ -1,0 +1,279 @@
+"""The highest point of a likelihood or a posterior: by formula where there is one, else by search."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement, permutations
+
+import numpy as np
+import sympy as sp
+
+from symbayes.algebra.calculus import derivative
+from symbayes.algebra.forms import partition
+from symbayes.algebra.logs import refine
+from symbayes.algebra.results import merge_logs, settle
+from symbayes.algebra.substitution import substitute
+from symbayes.algebra.support import restrict
+from symbayes.algebra.symbols import free, involves, listing
+from symbayes.asymptotics.estimates import Estimates
+from symbayes.asymptotics.profile import Profile, profile
+from symbayes.asymptotics.search import highest
+from symbayes.asymptotics.surface import Surface, likelihood_terms, plain_term, require_numbers
+from symbayes.asymptotics.target import Target
+from symbayes.asymptotics.terms import Array
+from symbayes.derivation.recorder import record, recording
+from symbayes.derivation.steps import Binding, Equation, Heading, Label, Remark
+from symbayes.errors import DataError, IrregularModelError, NoClosedFormError
+from symbayes.inference.state import State
+from symbayes.inference.statistics import statistics_in
+from symbayes.information.pivots import shortened
+from symbayes.numeric.compiler import evaluate
+from symbayes.numeric.optimize import maximize_scalar
+
+_SCANNED_ROWS = 20_000  # A scan of one parameter's whole range takes some hundreds of passes over the rows.
+
+
+@dataclass(frozen=True, eq=False)
+class Peak:
+    """The point where a target is highest, as formulas in the order of its coordinates."""
+
+    target: Target
+    point: tuple[sp.Expr, ...]
+    tied: bool = False  # whether another point is as high
+
+    @property
+    def estimates(self) -> Estimates:
+        return Estimates(dict(zip(self.target.variables, self.point, strict=True)) | self.target.fixed)
+
+    def at(self, expr: sp.Expr) -> sp.Expr:
+        """An expression in the coordinates, at this point."""
+        value = substitute(expr, dict(zip(self.target.symbols, self.point, strict=True)))
+        return settle(refine(value, self.target.facts))
+
+    @cached_property
+    def log_likelihood(self) -> sp.Expr:
+        return merge_logs(self.at(self.target.likelihood))
+
+    def derivatives(self, order: int) -> Array:
+        """The target's derivatives of one order."""
+        return self.derivatives_of(self.target.likelihood + self.target.prior, order)
+
+    def derivatives_of(self, expr: sp.Expr, order: int) -> Array:
+        symbols = self.target.symbols
+        tensor = np.empty((len(symbols),) * order, object)
+        for places in combinations_with_replacement(range(len(symbols)), order):
+            slope = expr
+            for place in places:
+                slope = derivative(slope, symbols[place])
+            value = shortened(self.at(slope), self.target.facts)
+            for arranged in permutations(places):
+                tensor[arranged] = value
+        return tensor
+
+
+@dataclass(frozen=True, eq=False)
+class NumericPeak(Peak):
+    """A peak that was searched for. Its derivatives are floats."""
+
+    surfaces: Surfaces | None = None
+    hessian: Array | None = None
+
+    @cached_property
+    def floats(self) -> Array:
+        return np.array([evaluate(value) for value in self.point])
+
+    @cached_property
+    def log_likelihood(self) -> sp.Expr:
+        assert self.surfaces is not None
+        return sp.Float(self.surfaces.likelihood.values(self.floats[None], guarded=True)[0])
+
+    def derivatives(self, order: int) -> Array:
+        assert self.surfaces is not None
+        if order == 2 and self.hessian is not None:
+            return self.hessian
+        return self.surfaces.whole.derivatives(self.floats, order)[0]
+
+    def derivatives_of(self, expr: sp.Expr, order: int) -> Array:
+        return Surface.of(self.target, [plain_term(expr, self.target)]).derivatives(self.floats, order)[0]
+
+
+class Surfaces:
+    """A target's numeric functions."""
+
+    def __init__(self, target: Target) -> None:
+        self.likelihood = Surface.of(target, likelihood_terms(target))
+        self.whole = self.likelihood + Surface.of(
+            target, [plain_term(target.prior, target)] * target.with_prior
+        )
+
+
+def likelihood_peak(state: State) -> Peak:
+    """The maximum-likelihood estimate."""
+    return _located(Target.of_likelihood(state))
+
+
+def posterior_peak(state: State) -> Peak:
+    """The posterior mode, in the coordinates of the priors."""
+    return _located(Target(state, with_prior=True))
+
+
+def _located(target: Target) -> Peak:
+    if not (target.with_prior or any(target.state.present) or target.state.events):
+        raise DataError("There are no observations, so the likelihood has no maximum.")
+    if recording():
+        target.state.joint()
+        record(Heading("Posterior mode" if target.with_prior else "Maximum likelihood"))
+    peak = _by_formula(target) or _by_search(target)
+    if unbounded := [
+        v for v, value in zip(target.variables, peak.point, strict=True) if not _is_finite(value)
+    ]:
+        raise _no_maximum(target, unbounded)
+    if not (target.with_prior or isinstance(peak, NumericPeak) or free(sp.Tuple(*peak.point))):
+        if peak.at(target.likelihood) == -sp.oo and not _at_ends(peak):
+            raise DataError("The data are impossible under every value of the parameters.")
+        if not _is_finite(peak.at(target.likelihood)):
+            raise _no_maximum(target, _at_ends(peak) or list(target.variables))
+    return peak
+
+
+def _is_finite(value: sp.Expr) -> bool:
+    return bool(free(value)) or not value.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I)
+
+
+def _at_ends(peak: Peak) -> list[sp.Expr]:
+    triples = zip(peak.target.variables, peak.target.axes, peak.point, strict=True)
+    return [
+        variable
+        for variable, axis, value in triples
+        if any((value - end).is_zero for end in axis.support.ends)
+    ]
+
+
+def _no_maximum(target: Target, moving: list[sp.Expr]) -> IrregularModelError:
+    return IrregularModelError(
+        f"The {target.noun} has no maximum: it keeps rising towards a limit of {listing(moving)}, as it does when "
+        "the data are separated or fitted exactly. Use more data, or a proper prior and its posterior."
+    )
+
+
+def _not_identified(target: Target) -> IrregularModelError:
+    return IrregularModelError(
+        f"The {target.noun} has no single smooth maximum in {listing(target.variables)}: its Hessian is singular. "
+        "The model is not identified by these data, or has a kink there. Drop or fix a parameter."
+    )
+
+
+def _profile(target: Target) -> Profile:
+    return profile(target.likelihood + target.prior, target.axes, target.facts, target.tangled)
+
+
+def _record(found: Profile, target: Target) -> None:
+    for place, (log, axis, best) in enumerate(found.stages if recording() else ()):
+        variable, slope = target.written(axis.variable), derivative(log, axis.variable)
+        later = (*(stage.axis for stage in found.stages[place + 1 :]), *found.remaining)
+        given = tuple(target.written(each.variable) for each in later if each.variable in free(best))
+        reason = "where its slope changes sign, from rising to falling"
+        if best in axis.support.ends:
+            reason = "it is monotone, so the maximum is at an end of the range"
+        if not axis.support.discrete:
+            words = f"the slope of the log {target.noun} in {{0}}" + ", with those above put in" * bool(place)
+            shown = target.written(shortened(slope, target.facts))
+            record(Equation(Label("slope"), None, shown, words, target.facts, terms=(variable,)))
+        record(Equation(Label("best", (variable,), given), None, target.written(best), reason, target.facts))
+
+
+def _by_formula(target: Target) -> Peak | None:
+    """Derived once in symbols, and then bound."""
+    general = target.general
+    if general.symbols != target.symbols or target.tangled or (found := _profile(general)).remaining:
+        return None
+    formulas = found.point(general.facts, {})
+    column = sp.Tuple(*(formulas[symbol] for symbol in target.symbols))
+    bind = target.state.binder(column)
+    point = tuple(settle(bind(formula)) for formula in column)
+    if not all(map(_is_finite, point)):
+        return None
+    _record(found, general)
+    for variable, formula, value in zip(target.variables, column, point, strict=True):
+        if recording() and formula != value:
+            parts = [*statistics_in(formula), *(s for s in free(formula) if s.is_Symbol and bind(s) != s)]
+            record(
+                Equation(Label("best", (variable,)), None, formula, "with the values put in", general.facts)
+            )
+            record(Binding(formula, tuple((part, bind(part)) for part in parts), value))
+    return Peak(target, point)
+
+
+def _by_search(target: Target) -> Peak:
+    """With the numbers in: the closed forms that there are, then a scan of one parameter, or Newton's search."""
+    rows = sum(table.size for data in target.state.observed or () for table in data.tables)
+    continuous = not any(axis.support.discrete for axis in target.axes)
+    if continuous and (len(target.tangled) > 1 or (target.tangled and rows > _SCANNED_ROWS)):
+        return _by_newton(target)
+    found = profile(target.likelihood + target.prior, target.axes, target.facts, target.tangled)
+    if len(found.remaining) > 1:
+        if continuous:
+            return _by_newton(target)
+        raise NoClosedFormError(
+            f"The maximum over {listing(target.variables)} has no closed form, and a search needs continuous ones."
+        )
+    _record(found, target)
+    given, tied = _scanned(found, target) if found.remaining else ({}, False)
+    values = found.point(target.facts, given)
+    point = tuple(settle(values[symbol]) for symbol in target.symbols)
+    if any(value.is_Float for value in given.values()) and all(map(_is_finite, point)):
+        return NumericPeak(target, point, tied, Surfaces(target))
+    return Peak(target, point, tied)
+
+
+def _scanned(found: Profile, target: Target) -> tuple[dict[sp.Expr, sp.Expr], bool]:
+    log, axis = restrict(found.log, found.remaining[0], target.facts)
+    symbol, support = axis.variable, axis.support
+    varying = sp.Add(*partition(sp.Add.make_args(log), involves([symbol]))[1])
+    if varying == 0:
+        raise _not_identified(target)
+    require_numbers(sp.Tuple(varying, *support.expressions), target)
+    if support.points:
+        tops = [(evaluate(substitute(varying, {symbol: point})), point) for point in support.points]
+        tops.sort(key=lambda top: -top[0])
+    else:
+        maxima = maximize_scalar(varying, symbol, *support.ends, discrete=support.discrete)
+        if maxima[0].value == np.inf and not target.with_prior:
+            raise _no_maximum(target, [target.written(symbol)])
+        if maxima[0].flat and np.isfinite(maxima[0].location):
+            raise _not_identified(target)
+        ends, number = (
+            {evaluate(end): end for end in support.ends},
+            sp.Integer if support.discrete else sp.Float,
+        )
+        tops = [
+            (top.value, ends[top.location] if top.location in ends else number(top.location))
+            for top in maxima
+        ]
+    reason = "no closed form, so by a search of its whole range"
+    record(Equation(Label("best", (target.written(symbol),)), None, tops[0][1], reason))
+    return {symbol: tops[0][1]}, len(tops) > 1 and tops[0][0] - tops[1][0] < 1e-10 * max(1, abs(tops[0][0]))
+
+
+def _by_newton(target: Target) -> Peak:
+    surfaces = Surfaces(target)
+    summit, tied = highest(surfaces.whole)
+    if summit is None:
+        raise NoClosedFormError(
+            f"No point was found where the {target.noun} is finite and smooth, to search from."
+        )
+    if summit.outcome == "escape":
+        raise _no_maximum(
+            target, [v for v, moves in zip(target.variables, summit.moving, strict=True) if moves]
+        )
+    if summit.outcome == "ridge":
+        raise _not_identified(target)
+    record(
+        Remark("The slopes have no zero in closed form, so Newton's method finds it, from several starts.")
+    )
+    point = []
+    for variable, axis, value in zip(target.variables, target.axes, summit.point.tolist(), strict=True):
+        point.append(next((end for end in axis.support.ends if evaluate(end) == value), sp.Float(value)))
+        record(Equation(Label("best", (variable,)), None, point[-1], "by Newton's method"))
+    return NumericPeak(target, tuple(point), tied, surfaces, summit.hessian)

@@ -1,0 +1,181 @@
+"""What is maximised: a model's log likelihood and log prior, as functions of plain scalar coordinates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import islice
+from typing import NamedTuple
+
+import sympy as sp
+
+from symbayes.algebra.facts import Condition, Facts
+from symbayes.algebra.forms import Depends
+from symbayes.algebra.logs import refine
+from symbayes.algebra.substitution import substitute
+from symbayes.algebra.sums import Limit
+from symbayes.algebra.support import Axis
+from symbayes.algebra.symbols import free, involves, stand_in
+from symbayes.asymptotics.ranges import without_priors
+from symbayes.derivation.recorder import silently
+from symbayes.errors import LimitError, NoClosedFormError
+from symbayes.inference.joint import JointDensity
+from symbayes.inference.state import State
+from symbayes.inference.statistics import statistics_in
+from symbayes.integration.factors import Factor, factor_of, loosened
+from symbayes.integration.laws import Atom, Plate
+
+MAX_PARAMETERS = 500
+
+
+class Coordinate(NamedTuple):
+    """A parameter as its prior has it, such as sigma**2 or t[3], and the plain symbol that stands for it."""
+
+    written: Axis
+    symbol: sp.Symbol
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """The log likelihood, plus the log prior if `with_prior`. If `bound`, the values and the data are in it."""
+
+    state: State
+    with_prior: bool
+    bound: bool = True
+
+    @staticmethod
+    def of_likelihood(state: State) -> Target:
+        return Target(replace(state, structure=without_priors(state.structure)), with_prior=False)
+
+    @property
+    def noun(self) -> str:
+        return "posterior" if self.with_prior else "likelihood"
+
+    @cached_property
+    def general(self) -> Target:
+        """The same function in symbols, which serves for any data."""
+        if self.state.observed is None and not self.state.values:
+            return self
+        return self if self._repeats else replace(self, bound=False)
+
+    @cached_property
+    def _repeats(self) -> bool:
+        return any(isinstance(prior, Plate) for prior in self.state.structure.priors)
+
+    @cached_property
+    def joint(self) -> JointDensity:
+        """The joint density with no data in it, so that a pass over the rows is made only if it is needed."""
+        with silently():
+            if not self.bound:
+                return self.state.joint()
+            return replace(self.state, structure=self.state.valued).joint()
+
+    def bind(self, expr: sp.Expr) -> sp.Expr:
+        return self.state.bind(expr) if self.bound else expr
+
+    def _rows(self, limits: tuple[Limit, ...]) -> Iterator[dict[sp.Expr, sp.Expr]]:
+        """Each value of the indices."""
+        if not limits:
+            yield {}
+            return
+        *inner, (index, *ends) = limits
+        first, last = (self.bind(end) for end in ends)
+        if not (first.is_Integer and last.is_Integer):
+            raise NoClosedFormError(f"There is a parameter for each {index}, so give the data, or {last}.")
+        for k in map(sp.Integer, range(first, last + 1)):
+            rest = tuple(tuple(substitute(part, {index: k}) for part in limit) for limit in inner)
+            yield from ({index: k} | row for row in self._rows(rest))
+
+    @cached_property
+    def fixed(self) -> dict[sp.Expr, sp.Expr]:
+        """The parameters whose prior is a point mass."""
+        return {law.variable: self.bind(law.value) for law in self.joint.priors if isinstance(law, Atom)}
+
+    @cached_property
+    def coordinates(self) -> tuple[Coordinate, ...]:
+        axes = list(islice(self._written_axes(), MAX_PARAMETERS + 1))
+        if len(axes) > MAX_PARAMETERS:
+            raise LimitError(f"At most {MAX_PARAMETERS} parameters can be fitted.")
+        return tuple(
+            Coordinate(axis, axis.variable if axis.variable.is_Symbol else stand_in(str(axis.variable)))
+            for axis in axes
+        )
+
+    def _written_axes(self) -> Iterator[Axis]:
+        laws = {axis.variable: (law, axis) for law in self.joint.priors for axis in law.axes}
+        for variable in (axis.variable for axis in self.state.structure.axes):
+            law, axis = laws[variable]
+            if not isinstance(law, Atom):
+                support = loosened(axis, self.joint.unknown)[0].support
+                for row in self._rows(law.limits if isinstance(law, Plate) else ()):
+                    ends = support.map(lambda end, row=row: self.bind(substitute(end, row)))  # type: ignore[misc]
+                    yield Axis(substitute(variable, row), ends)
+
+    @cached_property
+    def variables(self) -> tuple[sp.Expr, ...]:
+        return tuple(each.written.variable for each in self.coordinates)
+
+    @cached_property
+    def symbols(self) -> tuple[sp.Symbol, ...]:
+        return tuple(each.symbol for each in self.coordinates)
+
+    @cached_property
+    def axes(self) -> tuple[Axis, ...]:
+        return tuple(Axis(symbol, written.support) for written, symbol in self.coordinates)
+
+    @cached_property
+    def unknown(self) -> Depends:
+        return involves(self.symbols)
+
+    @cached_property
+    def facts(self) -> Facts:
+        known = self.joint.facts
+        if self.bound and self.state.observed is not None:
+            known = known.without(lambda gap: bool(statistics_in(gap)))
+        for written, symbol in self.coordinates:
+            if written.symbol != written.variable:
+                about = [fact for fact in known.known if fact.gap.has(written.variable)]
+                known = known.assume(
+                    *(Condition(fact.gap.xreplace({written.variable: symbol}), fact.strict) for fact in about)
+                )
+        return reduce(Facts.__or__, (axis.facts for axis in self.axes), known)
+
+    @cached_property
+    def _renaming(self) -> dict[sp.Basic, sp.Basic]:
+        pairs = [(Axis(variable), value) for variable, value in self.fixed.items()]
+        pairs += [pair for pair in self.coordinates if pair.symbol != pair.written.variable]
+        inner = {axis.symbol: axis.chart.inverse().at(new, self.facts) for axis, new in pairs}
+        return inner | {axis.variable: new for axis, new in pairs}
+
+    def plain(self, expr: sp.Expr) -> sp.Expr:
+        """An expression in the parameters, in the coordinates."""
+        return refine(substitute(expr, self._renaming), self.facts) if self._renaming else expr
+
+    def written(self, expr: sp.Basic) -> sp.Basic:
+        """An expression in the coordinates, in the parameters again."""
+        return substitute(expr, dict(zip(self.symbols, self.variables, strict=True)))
+
+    def total(self, factor: Factor) -> sp.Expr:
+        """A log factor in the coordinates, with its rows written out."""
+        return self.plain(
+            self.bind(sp.Add(*(substitute(factor.log, row) for row in self._rows(factor.limits))))
+        )
+
+    @cached_property
+    def likelihood(self) -> sp.Expr:
+        """The log likelihood, with every constant."""
+        return sp.Add(*map(self.total, (*self.joint.likelihood, Factor(self.joint.constant))))
+
+    @cached_property
+    def prior(self) -> sp.Expr:
+        """The log prior, normalised if it is proper; 0 if the target is the likelihood alone."""
+        laws = [law for law in self.joint.priors if self.with_prior and not isinstance(law, Atom)]
+        return sp.Add(*(self.total(factor_of(law, self.joint.unknown)) for law in laws))
+
+    @cached_property
+    def tangled(self) -> tuple[sp.Symbol, ...]:
+        """The coordinates that stay inside a sum over the rows, so that no few statistics will do."""
+        sums = [node for factor in self.joint.likelihood for node in statistics_in(factor.log)]
+        inside = free(sp.Tuple(*sums))
+        return tuple(symbol for written, symbol in self.coordinates if written.key in inside)

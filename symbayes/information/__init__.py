@@ -1,0 +1,1 @@
+"""Fisher information, Jeffreys priors and divergences."""
