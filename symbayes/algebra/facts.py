@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property, lru_cache, reduce
+from threading import get_ident
 from typing import Any
 
 import sympy as sp
@@ -90,6 +91,7 @@ class Facts:
     integers: frozenset[sp.Basic] = frozenset()
     vanishing: frozenset[sp.Symbol] = frozenset()
     _ranges: dict[sp.Basic, Range] = field(default_factory=dict, init=False, compare=False, repr=False)
+    _asking: set[tuple[int, sp.Basic]] = field(default_factory=set, init=False, compare=False, repr=False)
 
     @lru_cache(maxsize=512)  # noqa: B019 - equal facts then share what has been proved from them
     def __or__(self, other: Facts) -> Facts:
@@ -168,7 +170,14 @@ class Facts:
 
     def range_of(self, expr: sp.Expr) -> Range:
         if (found := self._ranges.get(expr)) is None:
-            found = self._range_by_structure(expr).meet(self._stated.get(_key(expr), ANYTHING))
+            # A chain of inequalities may lead back to the question that started it.
+            if (question := (get_ident(), expr)) in self._asking:
+                return ANYTHING
+            self._asking.add(question)
+            try:
+                found = self._range_by_structure(expr).meet(self._stated.get(_key(expr), ANYTHING))
+            finally:
+                self._asking.discard(question)
             if found.low_open and found.low == 0 and self.is_integer(expr):
                 found = found._replace(low=1, low_open=False)
             self._ranges[expr] = found
@@ -310,6 +319,9 @@ class Facts:
         """True or False with a proof, else None."""
         if condition.gap.is_Rational:
             return condition.gap.p >= condition.strict
+        if condition.gap.is_Float:
+            negative, mantissa, _, _ = condition.gap._mpf_
+            return not negative and (bool(mantissa) or not condition.strict)
         for answer, claim in ((True, condition), (False, condition.negated())):
             if (self.positive if claim.strict else self.nonnegative)(claim.gap):
                 return answer

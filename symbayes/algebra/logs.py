@@ -20,6 +20,11 @@ def plain_log(expr: sp.Expr) -> sp.Expr:
     return sp.log(expr, evaluate=False)
 
 
+def in_gammas(log_beta: sp.Expr) -> sp.Expr:
+    a, b = log_beta.args
+    return LogGamma(a) + LogGamma(b) - LogGamma(a + b)
+
+
 def indicator(condition: Condition) -> sp.Expr:
     """0 where the condition holds, else -oo. A bound on an absolute value is two bounds."""
     for term in sp.Add.make_args(condition.gap):

@@ -123,6 +123,10 @@ def _peel(expr: sp.Expr, symbol: sp.Expr, facts: Facts) -> tuple[list[Step], sp.
     terms = linear_terms(expr, depends)
     if len(terms) == 1:
         return [], sp.Mul(*terms[0])
+    if len(terms) == 2 and (shifts := [c for c, part in terms if part == 1]):
+        scale, part = next(term for term in terms if term[1] != 1)
+        steps = _affine(scale, shifts[0], facts)
+        return steps and (steps, part)  # type: ignore[return-value]
     if len(terms) == 2 and all(isinstance(part, sp.log) for _, part in terms) and terms[0][0] == -terms[1][0]:
         return [], terms[0][0] * plain_log(terms[0][1].args[0] / terms[1][1].args[0])
     fraction = as_fraction(expr)

@@ -9,7 +9,7 @@ import sympy as sp
 from symbayes.algebra.entry import WORKING_BITS
 from symbayes.algebra.finite_tails import TAILS, exact_tails
 from symbayes.algebra.forms import gather, linear_terms, partition, size, tidy
-from symbayes.algebra.logs import indicated, plain_log
+from symbayes.algebra.logs import in_gammas, indicated, plain_log
 from symbayes.algebra.special import (
     EXACT_LIMIT,
     BetaFunction,
@@ -56,8 +56,7 @@ def _log_terms(log_expr: sp.Expr) -> LogTerms:
     terms = []
     for coefficient, part in linear_terms(log_expr, _has_log):
         if isinstance(part, LogBeta):
-            a, b = part.args
-            terms += [(coefficient, LogGamma(a)), (coefficient, LogGamma(b)), (-coefficient, LogGamma(a + b))]
+            terms += [(coefficient * c, gamma) for c, gamma in linear_terms(in_gammas(part), _has_log)]
         else:
             terms.append((coefficient, part))
     table = defaultdict(lambda: sp.S.Zero, {part: c for c, part in gather(terms) if part != 0})

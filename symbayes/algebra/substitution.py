@@ -136,6 +136,8 @@ def _rebuild(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
             return sp.log(args[0], evaluate=bool(args[0].is_number))
     elif kind is sp.Pow:
         base, power = args
+        if base.is_Float and power.is_Integer and power.p > 0:
+            return base._eval_power(power)
         if base.is_Rational and power.is_Rational and base > 0:
             bits = abs(power.p) * (max(base.p, base.q).bit_length() - 1)
             # SymPy would build the whole power, and try to factor it if there is a root to take.

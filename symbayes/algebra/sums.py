@@ -8,8 +8,8 @@ import sympy as sp
 
 from symbayes.algebra.facts import Condition, Facts, conditions_of
 from symbayes.algebra.forms import Depends, Terms, as_fraction, gather, linear_in, linear_terms, partition
-from symbayes.algebra.logs import indicated, indicator, refine
-from symbayes.algebra.special import Exp, LogBeta, LogGamma, LogIndicator
+from symbayes.algebra.logs import in_gammas, indicated, indicator, refine
+from symbayes.algebra.special import Exp, LogBeta, LogIndicator
 from symbayes.algebra.statistics import Mean, SampleMax, SampleMin, Spread
 from symbayes.algebra.substitution import make_sum, substitute
 from symbayes.algebra.symbols import free
@@ -51,7 +51,7 @@ def facts_of_sums(facts: Facts, limits: tuple[Limit, ...]) -> Facts:
 def _taken_apart(factor: sp.Expr, varies: Depends, unknown: Depends) -> sp.Expr | None:
     """The factor rewritten so that what varies and what does not come apart; None if it cannot be."""
     if isinstance(factor, LogBeta):
-        return LogGamma(factor.args[0]) + LogGamma(factor.args[1]) - LogGamma(sp.Add(*factor.args))
+        return in_gammas(factor)
     if isinstance(factor, sp.exp | Exp | sp.cos | sp.sin):
         terms = linear_terms(factor.args[0], varies)
         fixed = sp.Add(*(c for c, part in terms if part == 1))

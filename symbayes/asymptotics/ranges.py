@@ -13,7 +13,7 @@ from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import free_in
 from symbayes.errors import ModelError
 from symbayes.inference.joint import normalised_priors
-from symbayes.inference.structure import Sample, Structure, _check_domains, _on_allowed_range
+from symbayes.inference.structure import Sample, Structure, check_domains, on_allowed_range
 from symbayes.integration.factors import loosened
 from symbayes.integration.laws import Atom, Formula, Law, Plate
 
@@ -40,7 +40,7 @@ def without_priors(structure: Structure) -> Structure:
             wider = [*flats[:place], _widened(flat, structure), *flats[place + 1 :]]
             if wider != flats and not any(map(structure.unknown, wider[place].axis.support.ends)):
                 with suppress(ModelError):  # the likelihood's conditions are not a range; the prior's stays
-                    _check_domains(replace(structure, priors=tuple(wider)))
+                    check_domains(replace(structure, priors=tuple(wider)))
                     flats = wider
     return replace(structure, priors=tuple(flats))
 
@@ -59,7 +59,7 @@ def _widened(flat: Law, structure: Structure) -> Law:
         each for row in rows for expr in row.expressions for each in implied_by(_exp(expr), NO_FACTS)
     )
     users = [*structure.samples, Sample(Formula((), sp.S.Zero, stated=real), (), None)]
-    return _on_allowed_range(replace(flat, base=wide) if isinstance(flat, Plate) else wide, users, [])
+    return on_allowed_range(replace(flat, base=wide) if isinstance(flat, Plate) else wide, users, [])
 
 
 def _exp(expr: sp.Expr) -> sp.Expr:

@@ -103,6 +103,8 @@ def _summary(state: State, place: int, table: Table, *, mergeable: bool = False)
     columns = set(map(sp.Symbol, table.names))
     needed = sufficient_statistics(structure, sample, mergeable)
     ready = tuple(statistic for statistic in needed if mergeable or statistic.symbols <= columns)
+    if not mergeable and any(structure.unknown(statistic.value) for statistic in needed):
+        ready = ()  # every answer goes back to the rows, so nothing is worth working out beforehand
     return reduce_table(table, ready, row_checks(structure, sample), keep_rows=not mergeable)
 
 

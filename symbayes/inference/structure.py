@@ -178,12 +178,12 @@ def read_structure(
     prior_laws = [_with_limits(law, stated, default) for law in prior_laws]
     bare = {density.law.axes[0].key for density in believed if getattr(density, "bare", False)}
     prior_laws = [
-        _on_allowed_range(law, samples, prior_laws) if law.axes[0].key in bare else law for law in prior_laws
+        on_allowed_range(law, samples, prior_laws) if law.axes[0].key in bare else law for law in prior_laws
     ]
     facts = reduce(Facts.__or__, (density.facts for density in densities))
     structure = Structure(tuple(samples), in_dependence_order(prior_laws), facts)
     _check_roles(structure, densities)
-    _check_domains(structure)
+    check_domains(structure)
     return structure, fixed
 
 
@@ -237,7 +237,7 @@ def _with_symbolic_size(sample: Sample) -> tuple[Sample, dict[sp.Basic, sp.Basic
     return replace(sample, limits=((index, first, symbol),)), {symbol: last}
 
 
-def _on_allowed_range(flat: Law, samples: list[Sample], priors: list[Law]) -> Law:
+def on_allowed_range(flat: Law, samples: list[Sample], priors: list[Law]) -> Law:
     """A bare flat prior covers the values for which the rest of the model is defined."""
     row = flat.base if isinstance(flat, Plate) else flat
     axis, users = row.axis, [*(sample.row for sample in samples), *(law for law in priors if law is not flat)]
@@ -290,7 +290,7 @@ def _check_roles(structure: Structure, densities: list[Density]) -> None:
         )
 
 
-def _check_domains(structure: Structure) -> None:
+def check_domains(structure: Structure) -> None:
     """No prior may have mass where a density that depends on it is undefined."""
     unknown = structure.unknown
     users = [*(sample.row for sample in structure.samples), *structure.priors]
@@ -322,5 +322,5 @@ def with_values(structure: Structure, values: tuple[tuple[sp.Basic, sp.Basic], .
     bound = Structure(samples, tuple(prior.map(bind) for prior in structure.priors), facts)
     for law in bound.laws:
         check_parameters(law)
-    _check_domains(bound)
+    check_domains(bound)
     return bound

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import sympy as sp
 
 from symbayes.algebra.facts import NO_FACTS, Condition, Facts
-from symbayes.algebra.logs import log_of
+from symbayes.algebra.logs import in_gammas, log_of
+from symbayes.algebra.special import LogBeta
 from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import stand_in
 
@@ -135,4 +136,7 @@ def template(rule: Rule) -> Template:
     facts = NO_FACTS.assume(*requirements_of(rule, parameters))
     facts = facts.assume_integer(*(parameters[k] for k, domain in rule.keywords.items() if domain.integer))
     inside = facts | Axis(variable, support_of(rule, parameters)).facts
-    return Template(variable, parameters, log_of(rule.formula(variable, **parameters), inside), facts)
+    log_density = log_of(rule.formula(variable, **parameters), inside)
+    # Opened, a beta function of the variable cancels against the factorials where a parameter is 1.
+    opened = {node: in_gammas(node) for node in log_density.atoms(LogBeta) if node.has(variable)}
+    return Template(variable, parameters, log_density.xreplace(opened), facts)

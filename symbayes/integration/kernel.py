@@ -20,7 +20,7 @@ from symbayes.algebra.forms import (
     partition,
     tidy,
 )
-from symbayes.algebra.logs import log_of, plain_log, refine
+from symbayes.algebra.logs import in_gammas, log_of, plain_log, refine
 from symbayes.algebra.special import Exp, LogBeta, LogGamma
 from symbayes.algebra.squares import Square, pool
 from symbayes.algebra.support import Axis, Support
@@ -183,7 +183,7 @@ def _rewrite_product(part: sp.Expr, kernel: Kernel) -> sp.Expr:
 
 def _rewrite_factor(factor: sp.Expr, kernel: Kernel, *, alone: bool) -> sp.Expr:
     if isinstance(factor, LogBeta):
-        return LogGamma(factor.args[0]) + LogGamma(factor.args[1]) - LogGamma(sp.Add(*factor.args))
+        return in_gammas(factor)
     if isinstance(factor, sp.exp | Exp):
         parts = {part: c for c, part in linear_terms(factor.args[0], kernel.depends)}
         fixed = parts.pop(sp.S.One, sp.S.Zero)

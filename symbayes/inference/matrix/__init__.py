@@ -1,0 +1,1 @@
+"""Samples of vectors, and regressions."""

@@ -1,0 +1,59 @@
+"""An expectation or a probability as the integral that defines it, for the record."""
+
+from collections.abc import Iterable
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symbayes.algebra.facts import NO_FACTS, Facts, conditions_of
+from symbayes.algebra.logs import log_indicator
+from symbayes.algebra.special import Exp
+from symbayes.algebra.support import Axis, restrict
+from symbayes.algebra.symbols import involves
+from symbayes.derivation.recorder import record, recording
+from symbayes.derivation.steps import Equation, Heading, Label
+from symbayes.integration.elimination import ancestry
+from symbayes.integration.expectation import Expected
+from symbayes.integration.integral import in_plain_symbol, numeric_integral
+from symbayes.integration.laws import Atom, Law, Plate, chain
+
+
+def integral_over(integrand: sp.Expr, axes: Iterable[Axis]) -> sp.Expr:
+    for axis in axes:
+        plain, there, _ = in_plain_symbol(axis, NO_FACTS, integrand)
+        integrand = numeric_integral(there(integrand), plain)
+    return integrand
+
+
+def _is_plain(law: Law) -> bool:
+    """Whether the law is a density in one or two scalars, and nothing else."""
+    scalar = 0 < len(law.axes) <= 2 and not any(axis.variable.is_Matrix for axis in law.axes)
+    return scalar and not any(isinstance(part, Atom | Plate) for part in law.walk())
+
+
+def _record(title: str, label: Label, law: Law, integral: sp.Expr, value: sp.Expr, facts: Facts) -> None:
+    outside = facts.without(involves(axis.key for axis in law.axes))
+    record(Heading(title), Equation(label, None, integral, "by definition", outside))
+    record(Equation(label, integral, value, "work out the integral", outside))
+
+
+def record_expectation(
+    title: str, label: Label, law: Law, quantity: sp.Expr, found: Expected, facts: Facts
+) -> None:
+    if recording() and found.value is not sp.nan and not found.value.is_infinite and _is_plain(law):
+        law = chain(list(ancestry(law, quantity)))
+        integral = integral_over(quantity * Exp(law.log_density), law.axes)
+        _record(title, label, law, integral, found.value, facts.assume(*found.conditions))
+
+
+def record_probability(law: Law, event: Boolean, value: sp.Expr, facts: Facts) -> None:
+    if (
+        recording()
+        and _is_plain(law)
+        and conditions_of(event)
+        and all(a.variable.is_Symbol for a in law.axes)
+    ):
+        bounds, inner = restrict(log_indicator(event), law.axes[0], facts)
+        if bounds == 0:
+            integral = integral_over(Exp(law.log_density), (inner, *law.axes[1:]))
+            _record("Probability", Label("P", (event,)), law, integral, value, facts)

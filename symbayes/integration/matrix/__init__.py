@@ -1,0 +1,1 @@
+"""Integrals over vectors, probability vectors and covariance matrices."""
