@@ -10,8 +10,8 @@ from symbayes.algebra.results import present
 from symbayes.algebra.special import LogSumExp
 from symbayes.algebra.symbols import free, listing
 from symbayes.distributions.modes import VALUE, centre_of_symmetry, derived_mode, plain_log_density
-from symbayes.distributions.quantiles import point_masses, quantile_formula
-from symbayes.distributions.tails import on_integers, scalar_law, tail_values
+from symbayes.distributions.quantiles import quantile_formula
+from symbayes.distributions.tails import on_integers, point_masses, scalar_law, tail_values
 from symbayes.errors import LimitError, ModelError, NoClosedFormError
 from symbayes.integration.laws import Atom, Law, Mix
 from symbayes.numeric.compiler import compile_expression, evaluate

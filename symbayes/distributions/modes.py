@@ -1,5 +1,6 @@
 """Modes: from the sign of the log density's slope where that can be read, else by a global search."""
 
+import math
 from functools import lru_cache
 
 import sympy as sp
@@ -15,12 +16,13 @@ from symbayes.algebra.special import LogIndicator, LogSumExp
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import free, involves, listing, stand_in
+from symbayes.distributions.tails import point_masses
 from symbayes.errors import ModelError, NoClosedFormError
 from symbayes.integration.family import support_of, template
 from symbayes.integration.laws import Atom, Law, Mapped, Member, Mix, Plate
 from symbayes.numeric.compiler import evaluate
 from symbayes.numeric.opaque import Opaque
-from symbayes.numeric.optimize import maximize_scalar
+from symbayes.numeric.optimize import maximize_pair, maximize_scalar
 
 VALUE = stand_in("value")
 _SAME_HEIGHT = 1e-10
@@ -62,11 +64,15 @@ def _few_integers(law: Law) -> list[sp.Expr]:
 def _likeliest(law: Law, points: list[sp.Expr]) -> sp.Expr:
     if len(points) == 1:
         return points[0]
+    if not law.symbols and (masses := point_masses(law)):
+        return _highest(
+            [(math.log(mass), point) for point, mass in masses.items() if mass], law.axis.variable
+        )
     logs = [substitute(plain_log_density(law), {VALUE: point}) for point in points]
     if law.symbols:
-        masses = [exponentiate(log) for log in logs]
+        sizes = [exponentiate(log) for log in logs]
         wins = [
-            sp.And(*(mass > other for other in masses[:k] + masses[k + 1 :])) for k, mass in enumerate(masses)
+            sp.And(*(size > other for other in sizes[:k] + sizes[k + 1 :])) for k, size in enumerate(sizes)
         ]
         return sp.Piecewise(*zip(points, wins, strict=True))
     return _highest(
@@ -277,27 +283,42 @@ def _by_signs(root: sp.Expr, first: sp.Expr, last: sp.Expr, support: Support, fa
 
 
 def _joint_mode(law: Law) -> sp.ImmutableMatrix:
-    """Each variable is set to its mode given the later ones, and the last is searched for if need be."""
+    """Each variable is set to its mode given the later ones; the last one or two are searched for if need be."""
     log_density, facts = law.log_density, law.facts
     found: list[sp.Expr] = []
     for position, axis in enumerate(law.axes):
-        plain = _in_value(log_density, axis, facts)
+        plain, later = _in_value(log_density, axis, facts), law.axes[position + 1 :]
         best = peak_of(plain, axis.support, facts)
         if best is None or best is sp.nan:
-            if (
-                position < len(law.axes) - 1
-                and (free(plain) - {VALUE}) & {each.key for each in law.axes}
-                and (free(derivative(plain, VALUE)) - {VALUE})
-            ):
-                names = listing(each.variable for each in law.axes)
-                raise NoClosedFormError(
-                    f"The joint mode of {names} has no closed form. Use the model's map()."
-                )
-            best = _searched(plain, axis.support, axis.variable)
+            coupled = involves(each.key for each in later)(derivative(plain, VALUE))
+            best = (
+                _first_of_pair(plain, axis, later, facts)
+                if coupled
+                else _searched(plain, axis.support, axis.variable)
+            )
         log_density = refine(substitute(plain, {VALUE: best}), facts)
         at_best = {axis.symbol: axis.chart.inverse().at(best, facts)}
         found = [*(tidy(refine(substitute(earlier, at_best), facts)) for earlier in found), best]
     return sp.ImmutableMatrix(found)
+
+
+def _first_of_pair(plain: sp.Expr, axis: Axis, later: tuple[Axis, ...], facts: Facts) -> sp.Expr:
+    """The first coordinate of the joint mode of `axis`, written as `VALUE`, and one more."""
+    first, other = sp.Dummy(real=True), later[0]
+    both = _in_value(substitute(plain, {VALUE: first}), other, facts)
+    both = sp.Add(*partition(sp.Add.make_args(both), involves([first, VALUE]))[1])
+    ranges = (first, *axis.support.ends), (VALUE, *other.support.ends)
+    searchable = len(later) == 1 and not (axis.support.discrete or other.support.discrete)
+    if (
+        searchable
+        and free(both) <= {first, VALUE}
+        and not free(sp.Tuple(*axis.support.ends, *other.support.ends))
+    ):
+        tops = maximize_pair(both, *ranges)
+        if tops:
+            return _highest([(value, sp.Float(point[0])) for point, value in tops], axis.variable)
+    names = listing(each.variable for each in (axis, *later))
+    raise NoClosedFormError(f"The joint mode of {names} has no closed form. Use the model's map().")
 
 
 def centre_of_symmetry(law: Law) -> sp.Expr | None:

@@ -21,6 +21,7 @@ from symbayes.distributions.tails import (
     as_numbers,
     on_integers,
     open_tail,
+    point_masses,
     scalar_law,
     unwrapped,
 )
@@ -128,17 +129,6 @@ def _steps(law: Law) -> tuple[list[sp.Expr], np.ndarray, np.ndarray]:
     else:
         reached = np.array([np.exp(evaluate(log_tail(law, place, upper=False))) for place in places])
     return places, reached - jumps, reached
-
-
-def point_masses(law: Law) -> dict[sp.Expr, float]:
-    """The atoms of a mixture without free symbols, and their probabilities."""
-    if isinstance(law, Atom):
-        return {law.value: 1.0}
-    masses: dict[sp.Expr, float] = {}
-    for log_weight, part in law.parts if isinstance(law, Mix) else ():
-        for place, mass in point_masses(part).items():
-            masses[place] = masses.get(place, 0.0) + mass * float(np.exp(evaluate(log_weight)))
-    return masses
 
 
 def _steps_reached(law: Law, levels: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import free, listing, stand_in
 from symbayes.errors import DataError, ModelError
 from symbayes.integration.integral import closed_integral
-from symbayes.integration.laws import Atom, Formula, Law, Plate
+from symbayes.integration.laws import Atom, Formula, Law, Mix, Plate
 from symbayes.integration.tails import log_tail
 from symbayes.numeric.compiler import compile_expression, evaluate
 from symbayes.numeric.integrals import Numeric, Quadrature, Series
@@ -70,6 +70,17 @@ def tail_at(law: Law, value: Any, *, upper: bool, log: bool) -> Any:
         tail = log_tail(law, as_scalar(value), upper=upper)
         return present(merge_logs(tail) if log else exponentiate(tail))
     return unwrapped(tail_values(law, points, upper=upper, log=log))
+
+
+def point_masses(law: Law) -> dict[sp.Expr, float]:
+    """The atoms of a mixture without free symbols, and their probabilities."""
+    if isinstance(law, Atom):
+        return {law.value: 1.0}
+    masses: dict[sp.Expr, float] = {}
+    for log_weight, part in law.parts if isinstance(law, Mix) else ():
+        for place, mass in point_masses(part).items():
+            masses[place] = masses.get(place, 0.0) + mass * float(np.exp(evaluate(log_weight)))
+    return masses
 
 
 def has_atoms(law: Law) -> bool:

@@ -1,4 +1,4 @@
-"""The maxima of a function of one variable."""
+"""The maxima of a function of one variable, or of two."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -11,8 +11,9 @@ import sympy as sp
 from symbayes.algebra.calculus import derivative
 from symbayes.algebra.special import Exp
 from symbayes.errors import NoClosedFormError
-from symbayes.numeric.compiler import compile_expression
+from symbayes.numeric.compiler import compile_expression, compile_float, evaluate
 from symbayes.numeric.integrals import Quadrature, Series
+from symbayes.numeric.newton import maximize
 from symbayes.numeric.quadrature.kernel import integral
 from symbayes.numeric.quadrature.problem import LOWER, UPPER, Array, Points
 from symbayes.numeric.quadrature.scan import survey
@@ -21,6 +22,8 @@ from symbayes.numeric.roots import TIE, crossing, first_integer
 EXTREMES = 10.0 ** np.array([15, 20, 30, 45, 70, 100, 150])
 ZOOMS = 10  # Each narrows a turning point fourfold.
 DEPTH = 1e5  # Maxima this far below the highest are not looked for.
+
+Range = tuple[sp.Symbol, sp.Expr, sp.Expr]
 
 
 class Maximum(NamedTuple):
@@ -44,6 +47,35 @@ def maximize_scalar(
     landscape = Landscape(expr, variable, lower, upper, discrete)
     with np.errstate(all="ignore"):
         return sorted(landscape.maxima(), key=lambda maximum: -maximum.value)
+
+
+def maximize_pair(expr: sp.Expr, inner: Range, outer: Range) -> list[tuple[Array, float]]:
+    """The points and values of the maxima of a log density on a rectangle, climbing from where its mass is."""
+    variables = sp.symbols("u v", real=True, cls=sp.Dummy)
+    marginal = Landscape(sp.log(Quadrature(Exp(expr), inner), evaluate=False), *outer)
+    real = expr.subs({inner[0]: variables[0], outer[0]: variables[1]})
+    slopes = [derivative(real, v) for v in variables]
+    parts = [
+        compile_float(variables, part)
+        for part in (real, *slopes, *(derivative(s, v) for s in slopes for v in variables))
+    ]
+
+    def expansion(point: Array) -> tuple[float, Array, Array]:
+        values = np.array([part(*point) for part in parts])
+        return values[0], values[1:3], values[3:].reshape(2, 2)
+
+    lower, upper = np.array([[evaluate(end) for end in limits[1:]] for limits in (inner, outer)]).T
+    found: list[tuple[Array, float]] = []
+    for v in marginal.rough_peaks():
+        for top in maximize_scalar(expr.subs(outer[0], sp.Float(v)), *inner)[:4]:
+            summit = maximize(expansion, np.array([top.location, v]), lower, upper)
+            if (
+                summit
+                and summit.outcome == "maximum"
+                and not any(np.allclose(summit.point, p) for p, _ in found)
+            ):
+                found.append((summit.point, summit.value))
+    return found
 
 
 class Landscape:
@@ -94,6 +126,12 @@ class Landscape:
                 left, right = (trials[np.arange(len(best)), best + step] for step in (0, 2))
             turns.append((left + right) / 2)
         return np.unique(np.concatenate(turns))
+
+    def rough_peaks(self) -> Array:
+        """A surveyed point near each of the few highest maxima."""
+        with np.errstate(all="ignore"):
+            best = np.array([run[1] for run in _summits(self._logs, self._blur)])
+        return self._x[best[np.argsort(-self._logs[best])[:4]]]
 
     def maxima(self) -> Iterator[Maximum]:
         x, logs = self._x, self._logs

@@ -59,3 +59,14 @@ def test_a_divergent_posterior_is_an_error():
     model = sb.Model(sb.Cauchy(x, location=0, scale=s), sb.Flat((s, 0, sp.oo))).observe([1.5])
     with pytest.raises(sb.ImproperError):
         float(model.posterior().mean())
+
+
+def test_a_joint_mode_with_no_closed_form():
+    data = stats.cauchy.rvs(3, 2, size=40, random_state=0)
+    priors = sb.Normal(m, mean=0, sd=10), sb.Exponential(s, rate=1)
+    posterior = sb.Model(sb.Cauchy(x, location=m, scale=s), *priors).observe(data).posterior()
+    found = dict(zip(posterior.variables, map(float, posterior.mode()), strict=True))
+    gaps, scale = data - found[m], found[s]
+    weights = 2 / (scale**2 + gaps**2)
+    slopes = [weights @ gaps - found[m] / 100, 40 / scale - scale * weights.sum() - 1]
+    np.testing.assert_allclose(slopes, 0, atol=1e-9)

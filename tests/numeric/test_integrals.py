@@ -46,6 +46,10 @@ ONE_DIMENSION = {
     "three modes": (over(Exp(-(x**2)) + 10**4 * Exp(-(10**8) * (x - 777) ** 2)
                          + Exp(-((x + 10**6) ** 2)), LINE),
                     log(3 * sp.sqrt(pi))),
+    "spike under a wide component": (over(Exp(LogSumExp(-x, 10**8 * (log(x / 7) - x / 7 + 1))), HALF),
+                                     log(1 + 7 * Exp(gamma(10**8 + 1) + 10**8 - (10**8 + 1) * log(10**8)))),
+    "needle": (over(Exp(-(10**32) * (x + R(2, 10**6)) ** 2), LINE), log(pi) / 2 - 16 * log(10)),
+    "series about 1e13": (Series(Exp(k * log(10**13) - gamma(k + 1)), (k, 0, oo)), 10**13),
     "heavy tail": (over((1 + x) ** R(-101, 100), HALF), log(100)),
     "kink": (over(Exp(-abs(x - R(1, 3))), LINE), log(2)),
     "cliff": (over(Exp(10**9 * (R(7, 3) - x) + LogIndicator(x - R(7, 3), 1)), HALF), -9 * log(10)),

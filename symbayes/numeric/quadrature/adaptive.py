@@ -105,8 +105,13 @@ def _offset(problem: Problem, frame: Array, row: Array, x: Array) -> Array:
 def refine(problem: Problem, panels: Panels, tolerance: float, floor: Array) -> Panels:
     """Measure the guessed panels that matter, and halve the measured ones that are in doubt."""
     allowance = np.full(problem.count, MOST_PANELS * problem.detail // 8)
+    assumed = np.full(problem.count, -np.inf)
     for _ in range(MOST_ROUNDS):
         total = np.maximum(_total(panels, problem.count), floor)
+        # Panels measured against a total that proves too large were measured too roughly.
+        shrunk = total < assumed - 1
+        panels.state[shrunk[panels.row] & (panels.state == FINAL) & (panels.doubt < np.inf)] = GUESSED
+        assumed = np.where(shrunk, total, np.maximum(assumed, total))
         wanted = panels.shift + panels.doubt > (total + np.log(tolerance * PANEL_SHARE))[panels.row]
         allowance[panels.row[(panels.state >= FINAL) & np.isposinf(panels.doubt)]] = 0
         wanted &= (panels.state < FINAL) & (allowance > 0)[panels.row]

@@ -69,6 +69,7 @@ def follow(problem: Problem, ends: Ends, tolerance: float, floor: Array, total: 
         lost = ~(there.slack < 0.5) & ~(falling | rising)
         faded = ~(falling | rising | level | stalled) & ~(np.fmax(reach, there.ceiling + distance) > allowed)
         infinite = np.isposinf(there.log)
+        faded |= lost & (there.ceiling < total[ends.row] - HOPELESSLY_LOW)
         vanished = (faded & ~infinite) | np.isneginf(there.ceiling)
         settled = vanished | (falling & (there.shift + doubt <= allowed))
         last = (

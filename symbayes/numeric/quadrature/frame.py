@@ -20,7 +20,7 @@ ORDINARY = 1e50
 TERMS_AT_ONCE = 1 << 16
 # An inner integral that seems to diverge may only be out of the range of floats, as deep in a funnel. That
 # is excused where what was seen of it is this far below what matters, in logs.
-OUT_OF_REACH = 1000.0
+OUT_OF_REACH = 100.0
 _SHIFT, _GAIN = sp.symbols("shift gain", real=True, cls=sp.Dummy)
 
 Inner = Callable[[list[Array], float, Array], Estimate]

@@ -6,10 +6,12 @@ from itertools import combinations
 import numpy as np
 import sympy as sp
 
+from symbayes.algebra.calculus import derivative
 from symbayes.algebra.forms import linear_in
-from symbayes.algebra.special import LogIndicator
+from symbayes.algebra.special import LogIndicator, LogSumExp
 from symbayes.numeric.compiler import compile_float
 from symbayes.numeric.opaque import Opaque
+from symbayes.numeric.quadrature.logs import log_and_sign
 from symbayes.numeric.quadrature.problem import Array
 from symbayes.numeric.roots import crossing
 from symbayes.numeric.rows import RowSum
@@ -50,6 +52,14 @@ def _poles(node: sp.Basic) -> Iterator[sp.Expr]:
         yield from _factors(node.args[0])
 
 
+def _components(node: sp.Basic) -> Iterator[sp.Expr]:
+    """The logs of the terms of a mixture, any of which may be a spike that the others hide."""
+    if isinstance(node, LogSumExp):
+        yield from node.args
+    elif isinstance(node, sp.log | sp.Abs) and node.args[0].is_Add:
+        yield from (log_and_sign(term)[0] for term in node.args[0].args)
+
+
 def _zero(expr: sp.Expr, variable: sp.Symbol) -> sp.Expr | None:
     line = linear_in(expr, variable)
     return -line[1] / line[0] if line and line[0] != 0 else None
@@ -78,6 +88,11 @@ class Landmarks:
         self._curves = [
             gap for gap in switches + bends if not linear_in(gap, variable) and not gap.atoms(Opaque)
         ]
+        terms = usable(term for node in nodes for term in _components(node))
+        slopes = usable(derivative(term, variable) for term in terms if not term.atoms(Opaque))
+        self._centres += zeros(slopes)
+        # A single product, such as a/v or exp(v), keeps its sign.
+        self._slopes = [slope for slope in slopes if slope.has(sp.Add) and not linear_in(slope, variable)]
         self._sums = [
             (node, Landmarks(node.summand, variable, (*node.bound_symbols, *inputs)))
             for node in nodes
@@ -93,6 +108,8 @@ class Landmarks:
         jumps = np.hstack(
             [jumps, *(self._crossings(gap, columns, centres, lower, upper) for gap in self._curves)]
         )
+        summits = [self._crossings(slope, columns, centres, lower, upper) for slope in self._slopes]
+        centres = np.hstack([centres, *summits])
         for node, row in self._sums:
             jumps = np.hstack([jumps, *row._by_row(row._sharp, node, columns, count, MOST_ROW_BENDS)])
             centres = np.hstack([centres, *row._by_row(row._bends, node, columns, count, MOST_ROW_BENDS)])

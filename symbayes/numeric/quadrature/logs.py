@@ -35,7 +35,7 @@ class Split:
 
 
 def split(integrand: sp.Expr) -> Split:
-    log, signed = _log_and_sign(integrand)
+    log, signed = log_and_sign(integrand)
     plain, inner = [], []
     for term in sp.Add.make_args(log):
         power, rest = term.as_coeff_Mul()
@@ -47,7 +47,7 @@ def split(integrand: sp.Expr) -> Split:
     return Split(sp.Add(*plain), signed.xreplace({node: sp.S.One for node, _ in inner}), tuple(inner))
 
 
-def _log_and_sign(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+def log_and_sign(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """log|expr|, and something of moderate size with the sign of expr."""
     one = sp.S.One
     if expr.is_Number:
@@ -55,27 +55,27 @@ def _log_and_sign(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     if isinstance(expr, Exp | sp.exp):
         return expr.args[0], one
     if expr.is_Mul:
-        logs, signs = zip(*map(_log_and_sign, expr.args), strict=True)
+        logs, signs = zip(*map(log_and_sign, expr.args), strict=True)
         return sp.Add(*logs), sp.Mul(*signs)
     if expr.is_Pow:
-        log, signed = _log_and_sign(expr.base)
+        log, signed = log_and_sign(expr.base)
         if expr.exp.is_Integer:
             return expr.exp * log, signed ** (expr.exp % 2)
         if signed == -1:
             return expr.exp * log, sp.cos(sp.pi * expr.exp)
         return expr.exp * (log if signed == 1 or expr.base.is_Mul else sp.log(expr.base, evaluate=False)), one
     if isinstance(expr, sp.Abs):
-        return _log_and_sign(expr.args[0])[0], one
+        return log_and_sign(expr.args[0])[0], one
     if isinstance(expr, _POSITIVE_FUNCTIONS):
         return log_of(expr, NO_FACTS), one
     if isinstance(expr, sp.Piecewise):
-        pieces = [(*_log_and_sign(value), condition) for value, condition in expr.args]
+        pieces = [(*log_and_sign(value), condition) for value, condition in expr.args]
         return (
             sp.Piecewise(*((log, condition) for log, _, condition in pieces)),
             sp.Piecewise(*((signed, condition) for _, signed, condition in pieces)),
         )
     if expr.is_Add and expr.has(Exp, sp.exp):
-        logs, signs = zip(*map(_log_and_sign, expr.args), strict=True)
+        logs, signs = zip(*map(log_and_sign, expr.args), strict=True)
         size = LogSumExp(*logs)
         if set(signs) == {one}:
             return size, one

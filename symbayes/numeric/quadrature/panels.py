@@ -13,7 +13,7 @@ from symbayes.numeric.quadrature.problem import Array, Estimate, Points, Problem
 
 ORDER = 21
 TERMS_ADDED_DIRECTLY = 256  # Beyond this, the Gauss nodes round to distinct integers.
-SUM_IS_INTEGRAL = 1e13  # From here on, the two differ by less than the tolerance.
+SUM_IS_INTEGRAL = 1e13  # From here on, the two differ by less than the tolerance over a wide panel.
 INSET = 1e-12
 POINT_SLACK = 10  # Error bounds are pessimistic, and rounding errors average out over the nodes.
 GUESSED, MEASURED, FINAL, BEYOND = range(4)
@@ -134,7 +134,8 @@ def _euler_maclaurin() -> Array:
 
 
 def _is_summed(panels: Panels, discrete: bool) -> Array:
-    return discrete & (np.minimum(np.abs(panels.start), np.abs(panels.stop)) < SUM_IS_INTEGRAL)
+    far = np.minimum(np.abs(panels.start), np.abs(panels.stop)) >= SUM_IS_INTEGRAL
+    return discrete & ~(far & _is_wide(panels.start, panels.stop))
 
 
 def spread(panels: Panels, places: Array, discrete: bool) -> tuple[Array, Array, Array]:

@@ -18,6 +18,7 @@ from symbayes.numeric.quadrature.problem import (
 NOT_AN_ORIGIN = -1
 NEGLIGIBLE = 80.0  # A log this far below the highest needs no digits, however wide its cell.
 ROUGH = 1e-2
+FURTHER = np.array([2, 4, 8, 16, 32, 64, 128, 256])  # Decades past the scan.
 MOST_PEAKS = 64
 MOST_CLIMBS = 80
 RESOLVED_DROP = 2.0
@@ -44,7 +45,7 @@ class Grid(Table):
 
 def survey(problem: Problem, floor: Array) -> Grid:
     """A grid between whose neighbouring points the integrand is, as far as can be seen, monotone."""
-    grid = scan(problem, floor)
+    grid = _extended(problem, scan(problem, floor))
     peaks = climb(problem, grid, floor)
     if not len(peaks):
         return grid
@@ -98,6 +99,33 @@ def scan(problem: Problem, floor: Array) -> Grid:
     row, x = _admissible(problem, np.repeat(np.arange(problem.count), candidates.shape[1]), candidates)
     points = _blank(row, x, np.full_like(row, NOT_AN_ORIGIN))
     return _fill(problem, points.joined(_origins(problem)).ordered(), floor)
+
+
+def _extended(problem: Problem, grid: Grid) -> Grid:
+    """Where the integrand still climbs towards 0 or infinity, with the further points up to where it turns."""
+    found = []
+    ends = np.flatnonzero(
+        (grid.frame != NOT_AN_ORIGIN) & (np.isinf(grid.x) | ((grid.x == 0) & (not problem.discrete)))
+    )
+    for side in (1, -1):
+        end = ends[(ends + 2 * side >= 0) & (ends + 2 * side < len(grid))]
+        last, before = grid[end + side], grid[end + 2 * side]
+        climbing = (last.log > before.log + 1) & (before.row == grid.row[end])
+        end, last = end[climbing], last[climbing]
+        if not end.size:
+            continue
+        x = last.x[:, None] * 10.0 ** np.where(grid.x[end, None] == 0, -FURTHER, FURTHER)
+        row = np.repeat(last.row, len(FURTHER)).reshape(x.shape)
+        within = np.abs(np.log(np.abs(x))) < np.log(problem.patience)
+        if not within.any():
+            continue
+        values = problem.guess(Points.at(row[within], x[within]))
+        logs, ceilings = np.full((2, *x.shape), np.nan)
+        logs[within], ceilings[within] = values.log, values.ceiling
+        turned = logs < np.hstack([last.log[:, None], logs[:, :-1]]) - 1
+        kept = turned.any(axis=1)[:, None] & (np.cumsum(turned, axis=1) - turned == 0)
+        found.append(Grid(row, x, np.full_like(row, NOT_AN_ORIGIN), logs, ceilings)[kept])
+    return grid.joined(*found).ordered() if found else grid
 
 
 def _blank(row: Array, x: Array, frame: Array) -> Grid:
@@ -180,8 +208,10 @@ class Peaks(Table):
 
     def width(self, side: int) -> Array:
         """The standard deviation of the normal curve that falls as far on that side (0 or 2), as a column."""
-        drop = np.clip(self.log[:, 1] - self.log[:, side], 0.1, 10)
-        return (np.abs(self.x[:, side] - self.x[:, 1]) / np.sqrt(2 * drop))[:, None]
+        drops = np.clip(self.log[:, 1:2] - self.log, 0.1, 10)
+        widths = np.abs(self.x - self.x[:, 1:2]) / np.sqrt(2 * drops)
+        # A side that has hardly begun to fall says little, and the other one is heard too.
+        return np.where(drops[:, side] > 0.1, widths[:, side], widths.max(axis=1))[:, None]
 
     def unresolved(self, least_gap: float, drop: float) -> Array:
         centre, top = self.x[:, 1:2], self.log[:, 1:2]
