@@ -142,7 +142,7 @@ def row_factor(structure: Structure, sample: Sample) -> Factor:
 
 
 @lru_cache(maxsize=4_096)
-def _log_event(event: Event, facts: Facts) -> sp.Expr:
+def log_event(event: Event, facts: Facts) -> sp.Expr:
     solved = normalised(event.law, facts)
     inside = facts.without(involves(axis.key for axis in event.law.axes)).assume(*solved.conditions)
     log = refine(log_probability(solved.law, event.holds, inside), inside) + solved.log_mass
@@ -182,7 +182,7 @@ def joint_density(
         if totals[-1] != whole:
             record(Equation(label, whole, totals[-1], "gather the sufficient statistics", facts, logged=True))
     for event in events:
-        totals.append(_log_event(event, model_facts(structure)))
+        totals.append(log_event(event, model_facts(structure)))
         data.append(event.holds)
         record(
             Equation(

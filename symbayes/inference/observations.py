@@ -54,7 +54,7 @@ def substituted(state: State, given: dict[Any, Any]) -> State:
             _check_known_rows(new, sample)
     if state.observed is None:
         return new
-    return replace(new, observed=tuple(_reread(new, k, data) for k, data in enumerate(state.observed)))
+    return replace(new, observed=tuple(reread(new, k, data) for k, data in enumerate(state.observed)))
 
 
 def _observed_keys(structure: Structure) -> set[sp.Basic]:
@@ -125,7 +125,7 @@ def _with_known_columns(state: State, place: int, table: Table, first_row: int) 
     return Table(table.arrays | read_table(extra).arrays, table.size) if extra else table
 
 
-def _reread(state: State, place: int, data: Observed) -> Observed:
+def reread(state: State, place: int, data: Observed) -> Observed:
     if data.reported:
         checks = row_checks(state.valued, state.valued.samples[place])
         return replace(
@@ -209,7 +209,7 @@ def _as_column(state: State, symbol: sp.Symbol) -> State:
     samples = tuple(Sample(row, each.limits, None) if each is sample else each for each in structure.samples)
     values = {base if key == symbol else key: value for key, value in state.values.items()}
     promoted = replace(state, structure=replace(structure, samples=samples), values=values)
-    observed = state.observed and tuple(_reread(promoted, k, data) for k, data in enumerate(state.observed))
+    observed = state.observed and tuple(reread(promoted, k, data) for k, data in enumerate(state.observed))
     return replace(
         promoted, observed=observed, values={key: value for key, value in values.items() if key != base}
     )

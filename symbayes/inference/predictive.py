@@ -121,7 +121,7 @@ def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ..
     if recording():
         label = Label("p", tuple(axis.variable for axis in axes), given)
         integrand = factor.log + sp.Add(*(each.log_density for each in laws))
-        before = _as_integral(integrand, laws)
+        before = as_integral(integrand, laws)
         record(Equation(label, None, before, "average over the posterior", inside, logged=True))
         record(
             Equation(
@@ -132,7 +132,7 @@ def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ..
     return law.map(hidden.restore(facts))
 
 
-def _as_integral(log_integrand: sp.Expr, laws: tuple[Law, ...]) -> sp.Expr:
+def as_integral(log_integrand: sp.Expr, laws: tuple[Law, ...]) -> sp.Expr:
     integral = Exp(log_integrand)
     for axis in (axis for law in laws for axis in law.axes):
         plain, there, _ = in_plain_symbol(axis, NO_FACTS, integral)

@@ -6,10 +6,11 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symbayes.algebra.facts import NO_FACTS, Facts, conditions_of
-from symbayes.algebra.logs import log_indicator
+from symbayes.algebra.logs import log_indicator, refine
 from symbayes.algebra.special import Exp
+from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis, restrict
-from symbayes.algebra.symbols import involves
+from symbayes.algebra.symbols import involves, stand_in
 from symbayes.derivation.recorder import record, recording
 from symbayes.derivation.steps import Equation, Heading, Label
 from symbayes.integration.elimination import ancestry
@@ -21,7 +22,12 @@ from symbayes.integration.laws import Atom, Law, Plate, chain
 def integral_over(integrand: sp.Expr, axes: Iterable[Axis]) -> sp.Expr:
     for axis in axes:
         plain, there, _ = in_plain_symbol(axis, NO_FACTS, integrand)
-        integrand = numeric_integral(there(integrand), plain)
+        inside = refine(there(integrand), plain.facts)
+        if axis.variable == axis.symbol**2:
+            # This name prints as the square that it stands for.
+            square = stand_in(f"{axis.key.name}_sq")
+            inside, plain = substitute(inside, {plain.variable: square}), Axis(square, plain.support)
+        integrand = numeric_integral(inside, plain)
     return integrand
 
 
