@@ -1,0 +1,204 @@
+"""The sums that the criteria are made of, by formula or by quadrature."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import sympy as sp
+
+from symbayes.algebra.facts import Facts
+from symbayes.algebra.forms import linear_terms, tidy
+from symbayes.algebra.logs import refine
+from symbayes.algebra.special import LogIndicator
+from symbayes.algebra.substitution import substitute
+from symbayes.algebra.symbols import free
+from symbayes.decision.actions import as_float
+from symbayes.derivation.recorder import record, silently
+from symbayes.derivation.steps import Equation, Label, Remark
+from symbayes.errors import ImproperError, LimitError, NoClosedFormError
+from symbayes.inference.joint import normalised_priors
+from symbayes.inference.state import State
+from symbayes.integration.binding import binder
+from symbayes.integration.expectation import NEVER, Expected
+from symbayes.integration.laws import Atom, Law, Mix
+from symbayes.integration.moments import expected
+from symbayes.numeric.integrals import Numeric
+from symbayes.selection.masses import log_mass
+from symbayes.selection.plug_in import MEAN, plug_ins
+from symbayes.selection.rows import Block
+from symbayes.selection.terms import ROW, Term, term_of, without_indicators
+
+MAX_REFITS = 1_000
+# Taking a row out by subtraction is trusted while this share of the posterior's parameter is left.
+_LEAST_SHARE = 1e-4
+
+_DIVERGENT = {
+    "density": "A row's predictive density is infinite",
+    "mean": "The posterior mean of the log likelihood is infinite",
+    "variance": "The posterior variance of a row's log likelihood is infinite",
+    "left out": "With one row left out, the posterior is improper",
+}
+
+
+@dataclass(frozen=True)
+class Exact:
+    """Sums over `blocks` of expectations under `posterior`. The rows are `held_out` if it has not seen them."""
+
+    state: State
+    posterior: Law
+    facts: Facts
+    blocks: list[Block]
+    held_out: bool = False
+
+    @property
+    def method(self) -> str:
+        terms = [self._term("mean", block).value for block in self.blocks[:1]]
+        return "quadrature" if sp.Tuple(*self.posterior.expressions, *terms).has(Numeric) else "closed form"
+
+    def total(self, kind: str) -> sp.Expr:
+        """The sum over the rows of one of the terms of `term_of`."""
+        record(
+            *(
+                Equation(Label(ROW.name), None, b.log, "a row's log likelihood", b.facts)
+                for b in self.blocks[:1]
+            )
+        )
+        try:
+            return sp.Add(
+                *(self._total(kind, block, first=not k) for k, block in enumerate(self._settled_blocks()))
+            )
+        except ImproperError as error:
+            raise ImproperError(f"{_DIVERGENT[kind]}. {error}") from None
+
+    def _total(self, kind: str, block: Block, first: bool) -> sp.Expr:
+        refits = sp.S.Zero
+        if kind == "left out" and (doubtful := self._doubtful(block)).any():
+            refits, block = self._by_refits(block, np.flatnonzero(doubtful)), block.only(~doubtful)
+        if not len(block.counts):
+            return refits
+        term = self._term(kind, block, shown=first)
+        proper = not normalised_priors(self.state.valued)[1]
+        return refits + _checked_total(
+            block, replace(term, conditions=()) if kind == "left out" and proper else term
+        )
+
+    def _term(self, kind: str, block: Block, *, shown: bool = False) -> Term:
+        log = block.log if self.held_out else without_indicators(block.log)
+        if shown:
+            return term_of(kind, self.posterior, log, self.facts | block.facts)
+        with silently():
+            return term_of(kind, self.posterior, log, self.facts | block.facts)
+
+    def _settled_blocks(self) -> list[Block]:
+        """At a point mass on an edge, such as p = 0, it takes the row's values to settle 0*log(0)."""
+        atoms = [part for part in self.posterior.walk() if isinstance(part, Atom)]
+        blocks = []
+        for block in self.blocks:
+            at_atoms = sp.Tuple(*(substitute(block.log, {atom.variable: atom.value}) for atom in atoms))
+            if not block.columns or not at_atoms.has(sp.oo, -sp.oo, sp.zoo, sp.nan):
+                blocks.append(block)
+                continue
+            for row in range(_few(len(block.counts))):
+                without = block.without and (lambda _, row=row, less=block.without: less(row))
+                log = binder(block.row(row))(block.log)
+                blocks.append(Block(log, block.facts, counts=block.counts[row : row + 1], without=without))
+        return blocks
+
+    def _doubtful(self, block: Block) -> np.ndarray:
+        """The rows that division cannot take out: they alone rule some values out, or all but fix the posterior."""
+        lost = isinstance(self.posterior, Mix) and len(self.posterior.parts) < self._prior_components()
+        bounds = [term.args[0] for term in sp.Add.make_args(block.log) if isinstance(term, LogIndicator)]
+        doubtful = np.full(block.counts.shape, lost)
+        for gap in bounds:
+            terms = linear_terms(gap, self.state.valued.unknown)
+            level = sp.Add(*(c for c, part in terms if part == 1))
+            if not block.is_numeric(level, {}) or any(free(c) for c, part in terms if part != 1):
+                doubtful[:] = True
+            else:
+                doubtful[np.argmin(block.evaluate(level, {}))] = True
+        if block.limits:
+            return doubtful
+        doubtful &= block.counts == 1
+        if doubtful.all():
+            return doubtful
+        term = self._term("left out", block)
+        for gap in (each.gap for each in term.conditions if block.is_numeric(each.gap, dict(term.values))):
+            size = sp.Add(*map(sp.Abs, sp.Add.make_args(gap)))
+            doubtful |= ~(block.evaluate(gap / size, dict(term.values)) > _LEAST_SHARE)
+        return doubtful
+
+    def _prior_components(self) -> int:
+        return int(sp.prod(len(law.parts) for law in self.state.valued.priors if isinstance(law, Mix)))
+
+    def _by_refits(self, block: Block, rows: np.ndarray) -> sp.Expr:
+        """log p(row | the others) is the log evidence of all the rows less that of the others."""
+        if block.without is None:
+            raise NoClosedFormError(
+                "Leaving a row out of this model takes a refit, which needs a flat list of data."
+            )
+        _few(len(rows))
+        record(
+            Remark(
+                f"{len(rows)} of the rows cannot be divided out, so the model is fitted again without each."
+            )
+        )
+        with silently():
+            whole = log_mass(self.state)
+            return sp.Add(
+                *(int(block.counts[row]) * as_float(whole - log_mass(block.without(row))) for row in rows)
+            )
+
+    def at_means(self, chosen: dict[sp.Basic, sp.Expr]) -> sp.Expr:
+        """The log likelihood where each parameter, or the `chosen` function of it, is at its posterior mean."""
+        totals = []
+        for block in self.blocks:
+            point = {}
+            for entry, function, back in plug_ins(block.log, self.posterior.axes, chosen, self.facts):
+                with silently():
+                    mean = expected(self.posterior, function, self.facts | block.facts)
+                if NEVER in mean.conditions:
+                    raise ImproperError(
+                        f"{function} has no posterior mean. Average another function of it, as in plug_in=log({entry})."
+                    )
+                point[entry] = substitute(back, {MEAN: as_float(mean.as_expression())})
+                record(
+                    Equation(
+                        Label("plug-in", (entry,)),
+                        None,
+                        point[entry],
+                        "from the mean of {0}",
+                        self.facts,
+                        terms=(function,),
+                    )
+                )
+            totals.append(block.total(refine(binder(point)(block.log), self.facts | block.facts), {}))
+        return sp.Add(*totals)
+
+    def squared_error(self, residuals: list[sp.Expr]) -> sp.Expr:
+        """The sum over the rows of the square of the posterior mean of each block's residual."""
+        totals = []
+        for block, residual in zip(self.blocks, residuals, strict=True):
+            with silently():
+                mean = expected(self.posterior, residual, self.facts | block.facts)
+            totals.append(_checked_total(block, Term(tidy(mean.value) ** 2, mean.conditions)))
+        return sp.Add(*totals)
+
+
+def _few(rows: int) -> int:
+    if rows > MAX_REFITS:
+        raise LimitError(f"This takes a fit for each of {rows:,} distinct rows; the limit is {MAX_REFITS:,}.")
+    return rows
+
+
+def _checked_total(block: Block, term: Term) -> sp.Expr:
+    """The total, with the term's conditions checked in every row, or stated in it if they hold symbols."""
+    values, stated = dict(term.values), []
+    for condition in term.conditions:
+        if not block.is_numeric(condition.gap, values):
+            stated.append(condition)
+            continue
+        gaps = block.evaluate(condition.gap, values)
+        if not (gaps > 0 if condition.strict else gaps >= 0).all():
+            raise ImproperError("Use a proper prior with lighter tails, or more data.")
+    return block.total(Expected(term.value, tuple(stated)).as_expression(), values)

@@ -1,0 +1,123 @@
+"""Bayes factors: ratios of evidences, and their repairs for improper priors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import sympy as sp
+
+from symbayes.algebra.entry import as_scalar
+from symbayes.algebra.facts import Condition
+from symbayes.algebra.results import exponentiate, merge_logs, present
+from symbayes.algebra.symbols import by_name, free, listing
+from symbayes.derivation.recorder import record
+from symbayes.derivation.steps import Equation, Heading, Label
+from symbayes.errors import DataError, ImproperError, ModelError
+from symbayes.inference.joint import model_facts, normalised_priors
+from symbayes.inference.posterior import log_evidence
+from symbayes.inference.state import State
+from symbayes.inference.unwrap import state_of
+from symbayes.integration.binding import broken
+from symbayes.selection.intrinsic import log_correction
+from symbayes.selection.masses import log_mass
+from symbayes.selection.same_data import require_same_data
+
+# Each grade holds from its Bayes factor up to the next one's.
+_SCALES = {
+    "log10": ((1, "poor"), (sp.sqrt(10), "substantial"), (10, "strong"), (100, "decisive")),
+    "ratio": ((1, "slight"), (3, "positive"), (10, "strong")),
+}
+
+
+def proper_log_evidence(state: State, name: object) -> sp.Expr:
+    if improper := normalised_priors(state.valued)[1]:
+        raise ImproperError(
+            f"In the model {name}, the prior of {listing(improper)} is improper, so the evidence has an arbitrary "
+            "factor. Use a proper prior, or the fractional or the intrinsic Bayes factor: "
+            'bayes_factor(m1, m0, fraction=...) or bayes_factor(m1, m0, intrinsic="arithmetic").'
+        )
+    return log_evidence(state)
+
+
+def _log_fractional(state: State, fraction: sp.Expr) -> sp.Expr:
+    whole = log_mass(state)
+    record(Heading("With the likelihood raised to the power {0}", (fraction,)))
+    try:
+        return whole if whole == -sp.oo else whole - log_mass(state, fraction)
+    except ImproperError as error:
+        raise ImproperError(
+            f"The fraction {fraction} is too small to make the prior proper. {error}"
+        ) from None
+
+
+def _log_factor(first: Any, second: Any, fraction: Any, intrinsic: Any) -> sp.Expr:
+    states = {"m1": state_of(first), "m0": state_of(second)}
+    require_same_data(states)
+    if fraction is not None:
+        fraction = as_scalar(fraction)
+        if intrinsic or broken([Condition(fraction), Condition(1 - fraction, strict=False)]):
+            raise ModelError("Give either a fraction above 0 and at most 1, or intrinsic=.")
+    logs = []
+    for name, state in states.items():
+        record(Heading(f"The model {name}"))
+        if fraction is not None:
+            logs.append(_log_fractional(state, fraction))
+        else:
+            logs.append(log_mass(state) if intrinsic else proper_log_evidence(state, name))
+    if logs[0] == logs[1] == -sp.oo:
+        raise DataError("The data are impossible under both models.")
+    by_name(free(sp.Tuple(*logs)))
+    record(Heading("Bayes factor"))
+    ratio, reason = logs[0] - logs[1], "the ratio of the evidences"
+    if intrinsic:
+        average = "arithmetic" if intrinsic is True else intrinsic
+        ratio += log_correction(*states.values(), average)
+        reason += f", times the {average} average of the training sets' inverse ratios"
+    facts = model_facts(states["m1"].valued) | model_facts(states["m0"].valued)
+    merged = ratio if ratio.is_infinite else merge_logs(ratio)
+    record(Equation(Label("B"), ratio, merged, reason, facts, logged=True))
+    return merged
+
+
+def log_bayes_factor(m1: Any, m0: Any, fraction: Any = None, intrinsic: Any = None) -> sp.Expr:
+    """The log of `bayes_factor`, which stays a modest number where that overflows.
+
+    >>> point = sb.Model("x ~ Normal(mean=m, sd=1)", "m ~ PointMass(0)").observe([1, 2])
+    >>> sb.log_bayes_factor(sb.Model("x ~ Normal(mean=m, sd=1)", "m ~ PointMass(1)").observe([1, 2]), point)
+    2
+    """
+    return present(_log_factor(m1, m0, fraction, intrinsic))
+
+
+def bayes_factor(m1: Any, m0: Any, fraction: Any = None, intrinsic: Any = None) -> sp.Expr:
+    """p(data | m1)/p(data | m0). The posterior odds are this times the prior odds.
+
+    For improper priors there are two repairs. With `fraction=b`, each evidence is divided by the integral of
+    prior * likelihood**b. With `intrinsic="arithmetic"`, `"geometric"` or `"median"`, the ratio is multiplied by
+    that average of its inverse on every smallest set of rows that makes both posteriors proper.
+
+    >>> fair = sb.Model("x ~ Binomial(trials=10, p=p)", "p ~ PointMass(1/2)").observe(7)
+    >>> sb.bayes_factor(sb.Model("x ~ Binomial(trials=10, p=p)", "p ~ Flat()").observe(7), fair)
+    128/165
+    """
+    return present(exponentiate(_log_factor(m1, m0, fraction, intrinsic)))
+
+
+def jeffreys_scale(factor: Any, version: str = "log10") -> str:
+    """Words for a Bayes factor of m1 against m0, on one of the two scales that go by Jeffreys' name.
+
+    "log10" grades log10 B: poor to 1/2, substantial to 1, strong to 2, then decisive.
+    "ratio" grades B: slight to 3, positive to 10, then strong.
+
+    >>> sb.jeffreys_scale(1 / 20)
+    "strong evidence for m0 (Jeffreys' scale, log10 version)"
+    """
+    if version not in _SCALES:
+        raise ModelError(f'The version is "log10" or "ratio", not {version!r}.')
+    factor = as_scalar(factor)
+    if free(factor) or factor.is_negative:
+        raise ModelError(f"A Bayes factor to be graded is a number that is not negative, not {factor}.")
+    side, size = ("m1", factor) if factor >= 1 else ("m0", 1 / factor if factor != 0 else sp.oo)
+    grade = [word for least, word in _SCALES[version] if size >= least][-1]
+    verdict = "no evidence either way" if factor == 1 else f"{grade} evidence for {side}"
+    return f"{verdict} (Jeffreys' scale, {version} version)"
