@@ -68,6 +68,7 @@ class Equation:
     logged: bool = False
     up_to: tuple[sp.Expr, ...] = ()
     terms: tuple[sp.Basic, ...] = ()
+    restates: bool = False  # `before` was on the page already, so it is checked and not shown
 
 
 @dataclass(frozen=True)
@@ -90,4 +91,12 @@ class Binding:
     result: Any
 
 
-Step = Heading | Remark | Given | Definition | Equation | Recognition | Binding
+@dataclass(frozen=True)
+class Conclusion:
+    """What the call named `name` returned; `explain` adds this after the engine's own steps."""
+
+    name: str
+    result: Any
+
+
+Step = Heading | Remark | Given | Definition | Equation | Recognition | Binding | Conclusion

@@ -1,0 +1,131 @@
+"""Random points at which to check a step: small samples, written out, that satisfy the step's facts."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import sympy as sp
+
+from symbayes.algebra.facts import Condition, Facts
+from symbayes.algebra.probing import Point, leaves, probes
+from symbayes.algebra.statistics import Extreme, Mean, Reduction
+from symbayes.algebra.substitution import substitute
+from symbayes.algebra.symbols import free, free_in
+from symbayes.derivation.written import Written
+
+_SAMPLE_SIZES = (3, 4, 5)
+_ROUNDS = 6
+
+
+def _is_over_rows(node: sp.Basic) -> bool:
+    return type(node) in (sp.Sum, sp.Product) or isinstance(node, Reduction)
+
+
+def written_out(expr: sp.Basic, size_of: Callable[[sp.Expr], sp.Expr]) -> sp.Basic:
+    """Every sum and statistic by its definition, term by term."""
+    if isinstance(expr, Written):
+        return written_out(expr.doit(), size_of)
+    if not expr.args or not expr.has(sp.Sum, sp.Product, Reduction, Written):
+        return expr
+    if not _is_over_rows(expr) or any(end.is_infinite for limit in expr.limits for end in limit[1:]):
+        return substitute(expr, {arg: written_out(arg, size_of) for arg in expr.args})
+    rows = [sp.Tuple(*expr.args)]
+    for _ in expr.limits:
+        ranges = [(row, range(size_of(row[-1][1]), size_of(row[-1][2]) + 1)) for row in rows]
+        rows = [
+            substitute(sp.Tuple(*row[:-1]), {row[-1][0]: sp.Integer(k)}) for row, span in ranges for k in span
+        ]
+    values = [written_out(row[0], size_of) for row in rows]
+    if isinstance(expr, Extreme):
+        return expr.pick(*values)
+    if not isinstance(expr, Reduction):
+        return (sp.Add if type(expr) is sp.Sum else sp.Mul)(*values)
+    pairs = [(written_out(row[1], size_of), value) for row, value in zip(rows, values, strict=True)]
+    mean = sp.Add(*(weight * value for weight, value in pairs)) / sp.Add(*(weight for weight, _ in pairs))
+    return (
+        mean if isinstance(expr, Mean) else sp.Add(*(weight * (value - mean) ** 2 for weight, value in pairs))
+    )
+
+
+@dataclass(frozen=True)
+class Instance:
+    """Expressions for one choice of the sample sizes, and a point for the symbols that remain."""
+
+    exprs: sp.Tuple
+    facts: Facts
+    point: Point
+    indices: Point
+
+    def values(self) -> sp.Tuple:
+        return substitute(self.exprs, self.point)
+
+    def moved(self, variables: Sequence[sp.Expr], count: int) -> Iterator[Instance]:
+        """The same, with other values for some variables."""
+        moving = [leaf for leaf in self.point if leaf in self._leaves_of(variables)]
+        fixed = {leaf: value for leaf, value in self.point.items() if leaf not in moving}
+        facts = self.facts.assume(*(Condition(substitute(f.gap, fixed), f.strict) for f in self.facts.known))
+        for point in probes(moving, facts, count, seed=1):
+            yield replace(self, point=fixed | point)
+
+    def _leaves_of(self, variables: Sequence[sp.Expr]) -> list[sp.Expr]:
+        whole = [variable for variable in variables if isinstance(variable, sp.IndexedBase)]
+        entries = [leaf for leaf in self.point if leaf.is_Indexed and leaf.base in whole]
+        return entries + leaves(substitute(variable, self.indices) for variable in variables)
+
+
+class _Sizes:
+    """Draws each sample's size when it is first needed."""
+
+    def __init__(self, generator: random.Random) -> None:
+        self.generator = generator
+        self.drawn: Point = {}
+
+    def __call__(self, end: sp.Expr) -> sp.Expr:
+        for leaf in leaves([end]):
+            self.drawn.setdefault(leaf, sp.Integer(self.generator.choice(_SAMPLE_SIZES)))
+        return substitute(end, self.drawn)
+
+
+def _for_each_entry(fact: Condition, entries: set[sp.Indexed], sizes: _Sizes) -> Iterator[sp.Expr]:
+    """A fact about x[i] is about every entry in use."""
+    general = [
+        entry for entry in fact.gap.atoms(sp.Indexed) if free(sp.Tuple(*entry.indices)) & free(fact.gap)
+    ]
+    choices: dict[sp.Symbol, set[sp.Expr]] = {}
+    for pattern, entry in product(general, entries):
+        if pattern.base == entry.base:
+            for index, value in zip(pattern.indices, entry.indices, strict=False):
+                if index.is_Symbol and index in free(fact.gap):
+                    choices.setdefault(index, set()).add(value)
+    if general and not choices:
+        return
+    for values in product(*(sorted(each, key=str) for each in choices.values())):
+        yield written_out(substitute(fact.gap, dict(zip(choices, values, strict=True))), sizes)
+
+
+def instances(exprs: Sequence[sp.Basic], facts: Facts, count: int) -> Iterator[Instance]:
+    """Up to `count` points in each of a few rounds, each round with its own sample sizes."""
+    whole = sp.Tuple(*exprs)
+    loose = free(whole) & free_in(index for entry in whole.atoms(sp.Indexed) for index in entry.indices)
+    for seed in range(_ROUNDS):
+        generator = random.Random(seed)
+        sizes = _Sizes(generator)
+        indices = {index: sp.Integer(generator.randint(1, 2)) for index in sorted(loose, key=str)}
+        written = written_out(substitute(whole, indices), sizes)
+        gaps = [
+            Condition(gap, fact.strict)
+            for fact in facts.known
+            if not free(fact.gap).isdisjoint(free(whole) - loose)
+            for gap in _for_each_entry(fact, written.atoms(sp.Indexed), sizes)
+        ]
+        gaps = [Condition(substitute(fact.gap, sizes.drawn), fact.strict) for fact in gaps]
+        if any(fact.gap.is_number and not facts.holds(fact) for fact in gaps):
+            continue
+        written = substitute(written, sizes.drawn)
+        known = Facts(integers=facts.integers).assume(*gaps) | facts.without(lambda gap: len(free(gap)) > 1)
+        symbols = leaves([written, *(fact.gap for fact in gaps)])
+        for point in probes(symbols, known, count, seed=seed, scale=6 if seed < _ROUNDS / 2 else 2):
+            yield Instance(written, known, point, indices)

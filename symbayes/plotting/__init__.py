@@ -1,0 +1,1 @@
+"""Pictures. Matplotlib is optional, and is imported on first use."""

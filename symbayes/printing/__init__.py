@@ -1,0 +1,1 @@
+"""Expressions, laws and derivations as plain text, LaTeX and Markdown."""

@@ -1,0 +1,164 @@
+"""Short names for the statistics of a sample, and for the parameters of a posterior."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+
+import sympy as sp
+
+from symbayes.algebra.forms import Depends, partition, size
+from symbayes.algebra.results import present
+from symbayes.algebra.statistics import Mean, Reduction, Spread
+from symbayes.algebra.substitution import substitute
+from symbayes.algebra.symbols import free
+from symbayes.derivation.written import Written
+from symbayes.numeric.integrals import Numeric
+from symbayes.printing.blocks import Row
+from symbayes.printing.dialects import Printer
+
+_LETTERS = {"shape": "alpha", "rate": "beta", "scale": "s", "mean": "m", "location": "m", "variance": "v",
+            "df": "nu", "covariance": "V", "minimum": "c"}  # fmt: skip
+_SMALL_STATISTIC = 3
+_WORTH_A_NAME = 12
+
+
+def nodes_in(exprs: Iterable[sp.Basic], *kinds: type) -> list[sp.Basic]:
+    """In order of appearance, each after those inside it."""
+    found = (node for expr in exprs for node in sp.postorder_traversal(expr) if isinstance(node, kinds))
+    return list(dict.fromkeys(found))
+
+
+def _anonymous(node: sp.Expr) -> sp.Basic:
+    """A sum, whatever its index is called."""
+    return sp.Tuple(*node.args).xreplace({node.limits[0][0]: sp.Symbol("#")})
+
+
+def with_statistics(expr: sp.Basic, known: Iterable[sp.Basic] = ()) -> sp.Basic:
+    """Undoes `present`: centred squares are spreads again, and a total is n times its mean if that is in use."""
+    sums = [node for node in nodes_in([expr], sp.Sum) if type(node) is sp.Sum and len(node.limits) == 1]
+    if not sums:
+        return expr
+    candidates = [node for node in known if isinstance(node, Spread)]
+    for node in sums:
+        for factor in sp.Mul.make_args(node.function):
+            if factor.is_Pow and factor.exp == 2 and factor.has(sp.Sum):
+                value = sp.Add(*(term for term in sp.Add.make_args(factor.base) if not term.has(sp.Sum)))
+                candidates.append(Spread(value, node.function / factor, *node.limits))
+    spreads = {plain: node for node in candidates if (plain := present(node)) in sums}
+    means = [Mean(*node.args) for node in (*spreads.values(), *known) if isinstance(node, Mean | Spread)]
+    totals = {}
+    for mean in (mean for mean in means if len(mean.limits) == 1):
+        (limit,) = mean.limits
+        length = limit[2] - limit[1] + 1 if mean.weight == 1 else sp.Sum(mean.weight, limit)
+        totals[_anonymous(sp.Sum(mean.value * mean.weight, limit))] = length * mean
+    return substitute(
+        expr, {node: totals[key] for node in sums if (key := _anonymous(node)) in totals} | spreads
+    )
+
+
+def statistic_name(node: sp.Expr, printer: Printer, taken: Iterable[str]) -> str:
+    """x-bar for a mean, S for a centred sum of squares, T for a total and Z for a normaliser."""
+    if isinstance(node, Numeric):
+        return _unused("Z", "Z", [], printer, taken)
+    value, weight = node.args[:2] if isinstance(node, Reduction) else (node.function, sp.S.One)
+    bound = {limit[0] for limit in node.limits}
+    entries = nodes_in([value], sp.Indexed)
+    outer = [
+        printer.doprint(k) for k in dict.fromkeys(k for e in entries for k in e.indices if k not in bound)
+    ]
+    column = value.xreplace({entry: sp.Symbol(entry.base.name) for entry in entries})
+    small = size(column) <= _SMALL_STATISTIC and not column.has(Reduction, sp.Piecewise, sp.KroneckerDelta)
+    with printer.setting(small=True):
+        text = printer.doprint(column)
+    letter = "M" if isinstance(node, Mean) else "S" if isinstance(node, Spread) else "T"
+    if small and isinstance(node, Mean):
+        wish = printer.subscripted(printer.accented(column), ["w"] * (weight != 1) + outer)
+    else:
+        wish = printer.subscripted(letter, [text] * small + outer)
+    return _unused(wish, letter, outer, printer, taken)
+
+
+def _unused(wish: str, letter: str, outer: list[str], printer: Printer, taken: Iterable[str]) -> str:
+    used = {*taken}
+    numbered = (printer.subscripted(letter, [str(k), *outer]) for k in range(1, len(used) + 2))
+    return next(name for name in (wish, *numbered) if name not in used)
+
+
+def updated_symbol(
+    keyword: str, value: sp.Expr, prior_value: sp.Expr | None, unknown: Depends, taken: set[str]
+) -> tuple[sp.Expr, sp.Expr] | None:
+    """A name such as a_n or tau_n**2 for a posterior's parameter, after the prior's, and what it stands for."""
+
+    def known_part(expr: sp.Expr) -> sp.Expr:
+        return sp.Mul(*partition(sp.Mul.make_args(expr), unknown)[0]) if unknown(prior_value) else expr
+
+    base, power = known_part(prior_value).as_base_exp() if prior_value is not None else (sp.S.One, 1)
+    if base.is_Symbol and power.is_Integer and (part := known_part(value)) != 1:
+        stem, value = re.sub(r"_?0$", "", base.name), part ** sp.sign(power)
+    elif size(value) > _WORTH_A_NAME:
+        stem, power = _LETTERS.get(keyword, keyword), 1
+    else:
+        return None
+    if size(value) < 3 or value.is_number or value == base ** abs(power):
+        return None
+    name = f"{stem}_n"
+    while name in taken:
+        name += "'"
+    return sp.Symbol(name) ** abs(power), value
+
+
+def abbreviated(expr: sp.Basic, names: Mapping[sp.Expr, sp.Expr]) -> sp.Basic:
+    """The expression with names in place of their values, also where these are scaled or among other terms."""
+    if not names or not expr.args or isinstance(expr, Reduction | sp.Indexed):
+        return expr
+    if expr in names:
+        return names[expr]
+    for value, name in sorted(names.items(), key=lambda pair: -size(pair[0])):
+        if (
+            value.is_commutative
+            and expr.is_commutative
+            and (shorter := _with_name(expr, value, name)) is not None
+        ):
+            return abbreviated(shorter, names)
+    args = [abbreviated(arg, names) for arg in expr.args]
+    if tuple(args) == expr.args:
+        return expr
+    if isinstance(expr, Written):
+        return expr.func(*args)
+    # One name may be defined by way of another.
+    return abbreviated(substitute(expr, dict(zip(expr.args, args, strict=True))), names)
+
+
+def _with_name(expr: sp.Basic, value: sp.Expr, name: sp.Expr) -> sp.Expr | None:
+    if expr.is_Add and value.is_Add:
+        have, want = expr.as_coefficients_dict(), value.as_coefficients_dict()
+        ratios = {have.get(term, sp.S.Zero) / c for term, c in want.items() if term != 1}
+        if len(ratios) == 1 and (ratio := ratios.pop()) != 0:
+            return expr - sp.Add(*(ratio * term for term in value.args)) + ratio * name
+    if expr.is_Mul and value.is_Mul and free(value):
+        number, rest = value.as_coeff_Mul()
+        have, want = expr.as_powers_dict(), rest.as_powers_dict()
+        ratios = {sp.S(have.get(base, 0)) / power for base, power in want.items()}
+        if len(ratios) == 1 and (ratio := ratios.pop()) in (1, -1):
+            return expr / rest**ratio * (name / number) ** ratio
+    return None
+
+
+def name_statistics(printer: Printer, nodes: Iterable[sp.Expr], taken: Iterable[str] = ()) -> None:
+    for node in nodes:
+        for each in [Mean(*node.args)] * isinstance(node, Spread) + [node]:
+            if each not in printer.names:
+                printer.names[each] = statistic_name(each, printer, [*taken, *printer.names.values()])
+
+
+def statistic_rows(printer: Printer, defined: set[sp.Basic]) -> list[Row]:
+    """Defines each name that has been printed and is not yet `defined`."""
+    rows = {}
+    while pending := [node for node in printer.used if node not in defined]:
+        for node in pending:
+            defined.add(node)
+            with printer.setting(names={key: name for key, name in printer.names.items() if key != node}):
+                definition = printer.doprint(node)
+            rows[node] = Row(printer.names[node], "=", definition)
+    return [rows[node] for node in printer.names if node in rows]

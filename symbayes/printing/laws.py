@@ -1,0 +1,167 @@
+"""Laws, their supports and the labels of steps."""
+
+import re
+from collections.abc import Iterable
+
+import sympy as sp
+
+from symbayes.algebra.results import exponentiate
+from symbayes.algebra.support import Axis
+from symbayes.algebra.symbols import free
+from symbayes.derivation.steps import Label
+from symbayes.integration.laws import Atom, Chain, Cut, Law, Mapped, Member, Mix, Plate
+from symbayes.printing.dialects import Printer
+
+# Every book gives these in one order and one sense, so they need no keyword.
+_UNAMBIGUOUS = frozenset({"alpha", "beta", "trials", "p", "lower", "upper", "mean", "variance", "covariance"})
+_SHOWN_COMPONENTS = 8
+_SHORT_DENOMINATOR = 1_000
+_EXPECTATIONS = ("E", "Var", "Cov")
+
+Statement = tuple[str, str, str]
+
+
+def listed(items: Iterable[sp.Basic], printer: Printer) -> str:
+    return ", ".join(map(printer.doprint, items))
+
+
+def label_text(label: Label, printer: Printer) -> str:
+    name = printer.operator(re.sub(r"\bp$", printer.density_letter, label.name) if label.of else label.name)
+    if not label.of:
+        return name
+    inside = printer.mark("given").join(listed(side, printer) for side in (label.of, label.given) if side)
+    return name + (
+        printer.mark("square").format(inside) if label.name in _EXPECTATIONS else printer.brackets(inside)
+    )
+
+
+def support_text(axis: Axis, printer: Printer) -> str:
+    """Such as 0 < p < 1; empty for the whole line."""
+    support, write = axis.support, printer.doprint
+    variable, dots = write(axis.variable), printer.mark("dots")
+    lower, upper = support.ends
+    if support.points:
+        shown = [
+            *map(write, support.points[:_SHOWN_COMPONENTS]),
+            *[dots] * (len(support.points) > _SHOWN_COMPONENTS),
+        ]
+        return variable + printer.mark("in") + printer.mark("set").format(", ".join(shown))
+    if support.discrete:
+        first = [dots] if lower.is_infinite else [write(lower), write(lower + 1)]
+        last = [dots] if upper.is_infinite else [dots] * (upper != lower + 2) + [write(upper)]
+        values = first if upper == lower + 1 else first + ["0"] * (lower == -upper == -sp.oo) + last
+        return f"{variable} = {', '.join(values)}"
+    if upper == sp.oo:
+        return "" if lower == -sp.oo else f"{variable} > {write(lower)}"
+    return " < ".join([write(lower)] * (lower != -sp.oo) + [variable, write(upper)])
+
+
+def ranges_text(law: Law, printer: Printer) -> list[str]:
+    """The ranges of a plate's indices."""
+    return [
+        f"{printer.doprint(index)} = {printer.doprint(first)}, {printer.mark('dots')}, {printer.doprint(last)}"
+        for index, first, last in (reversed(law.limits) if isinstance(law, Plate) else ())
+    ]
+
+
+def is_named(law: Law) -> bool:
+    """Whether the law is written by name, and not by its formula."""
+    if isinstance(law, Cut | Mapped | Plate | Chain | Mix):
+        return all(map(is_named, law.children))
+    return isinstance(law, Atom) or hasattr(law, "parameters")
+
+
+def _family(law: Member, printer: Printer) -> str:
+    keywords = len(law.parameters) > 1 and not law.parameters.keys() <= _UNAMBIGUOUS
+    values = [
+        f"{keyword if len(keyword) == 1 else printer.words(keyword.replace('_', ' '))} = " * keywords
+        + printer.doprint(value)
+        for keyword, value in law.parameters.items()
+    ]
+    return printer.words(law.rule.__name__) + printer.brackets(", ".join(values))
+
+
+def _weight(log_weight: sp.Expr, printer: Printer) -> str:
+    weight = exponentiate(log_weight)
+    if not free(weight) and not (weight.is_Rational and weight.q < _SHORT_DENOMINATOR):
+        weight = weight.evalf()
+    return printer.operand(weight)
+
+
+def _mixture(law: Mix, printer: Printer) -> str:
+    terms = [
+        printer.product([_weight(log_weight, printer), law_text(part, printer)], spaced=True)
+        for log_weight, part in law.parts[:_SHOWN_COMPONENTS]
+    ]
+    if len(law.parts) > _SHOWN_COMPONENTS:
+        terms.append(printer.mark("dots") + printer.words(f" ({len(law.parts)} in all)"))
+    return " + ".join(terms)
+
+
+def law_text(law: Law, printer: Printer) -> str:
+    """What stands to the right of the tilde."""
+    if isinstance(law, Atom):
+        return printer.words("PointMass") + printer.brackets(printer.doprint(law.value))
+    if isinstance(law, Cut) and is_named(law):
+        return f"{law_text(law.base, printer)} {printer.words(' restricted to ')} {support_text(law.axis, printer)}".replace(
+            "  ", " "
+        )
+    if isinstance(law, Mix):
+        return _mixture(law, printer)
+    if isinstance(law, Chain | Mapped | Plate):
+        return printer.mark("square").format("; ".join(map(" ".join, statements(law, printer))))
+    if is_named(law):
+        return _family(law, printer)  # type: ignore[arg-type]
+    return printer.mark("square").format(formula_text(law, printer))
+
+
+def formula_text(law: Law, printer: Printer) -> str:
+    """The density, with its support."""
+    with printer.setting(unknowns=frozenset(axis.key for axis in law.axes)):
+        formula = printer.exponentiated(law.log_density)
+    return printer.mark("list").join(
+        filter(None, [formula, *(support_text(axis, printer) for axis in law.axes)])
+    )
+
+
+def conditioned(law: Law, printer: Printer, given: Iterable[sp.Basic]) -> Label:
+    """p(variables | given), where the unknowns that the law depends on are given as well."""
+    entries = sp.Tuple(*law.expressions).atoms(sp.Indexed)
+    parents = [
+        next((entry for entry in entries if entry.base == key), key**2 if key in printer.squared else key)
+        for key in sorted(law.symbols & printer.unknowns, key=str)
+        if not any(key in free(each) for each in given)
+    ]
+    own = {axis.key for axis in law.axes}
+    others = (each for each in given if own.isdisjoint(free(each)))
+    return Label("p", tuple(axis.variable for axis in law.axes), (*parents, *others))
+
+
+def statements(law: Law, printer: Printer, given: tuple[sp.Basic, ...] = ()) -> list[Statement]:
+    """The law as lines of left side, relation and right side: one for each factor."""
+    if isinstance(law, Chain):
+        return [line for factor in law.factors for line in statements(factor, printer, given)]
+    if isinstance(law, Plate):
+        return [
+            (left, printer.mark("iid") if relation == printer.mark("~") else relation,
+             printer.mark("list").join([right, *ranges_text(law, printer)]))
+            for left, relation, right in statements(law.base, printer, given)
+        ]  # fmt: skip
+    label = conditioned(law, printer, given)
+    if not is_named(law) and not isinstance(law, Mix):
+        exact = getattr(law, "normalised", True) or not printer.unknowns.issuperset(a.key for a in law.axes)
+        flat = law.log_density == 0 and not getattr(law, "normalised", True)
+        relation = "=" if exact and not flat else printer.mark("propto")
+        return [(label_text(label, printer), relation, formula_text(law, printer))]
+    variables, law = ((law.forward,), law.base) if isinstance(law, Mapped) else (label.of, law)
+    left = printer.mark("given").join(listed(side, printer) for side in (variables, label.given) if side)
+    return [(left, printer.mark("~"), law_text(law, printer))]
+
+
+def declare(printer: Printer, priors: Iterable[Law]) -> None:
+    """Tell the printer which symbols are unknown, and which of them are written as squares."""
+    axes = [axis for law in priors for axis in law.axes]
+    printer.unknowns |= {axis.key for axis in axes}
+    if any(axis.key.name == "p" for axis in axes):
+        printer.density_letter = "f"
+    printer.squared |= {axis.symbol for axis in axes if axis.variable.is_Pow and axis.variable.exp == 2}

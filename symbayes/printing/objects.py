@@ -1,0 +1,170 @@
+"""Densities, models and results as rows of a display, for `latex` and for notebooks."""
+
+import textwrap
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, is_dataclass
+from numbers import Number
+from typing import Any
+
+import sympy as sp
+
+from symbayes.algebra.statistics import Mean, Spread
+from symbayes.algebra.symbols import free
+from symbayes.errors import SymbayesError
+from symbayes.integration.laws import Law
+from symbayes.printing.abbreviations import name_statistics, nodes_in, statistic_rows, with_statistics
+from symbayes.printing.blocks import Row
+from symbayes.printing.dialects import Latex, Printer
+from symbayes.printing.expressions import is_long
+from symbayes.printing.formats import aligned, portable
+from symbayes.printing.laws import declare, listed, statements
+
+_MOST_ITEMS = 12
+_TEXT_COLUMNS = 60
+_READABLE_LENGTH = 160
+
+
+def laws_of(obj: Any) -> tuple[Law, ...]:
+    """A density has one law, and a model several."""
+    return (obj.law,) if isinstance(getattr(obj, "law", None), Law) else getattr(obj, "laws", ())
+
+
+def parts_of(obj: Any) -> Mapping[Any, Any] | None:
+    """The named parts of a result: a mapping's items, or the fields that its class shows."""
+    if isinstance(obj, Mapping):
+        return obj
+    if not is_dataclass(obj):
+        return None
+    names = [each.name for each in fields(obj) if each.repr and not each.name.startswith("_")]
+    return {
+        name.replace("_", " "): value for name in names if (value := getattr(obj, name)) not in (None, {})
+    }
+
+
+def expressions_of(obj: Any) -> list[sp.Basic]:
+    if isinstance(obj, sp.Basic | sp.MatrixBase):
+        return [obj.as_immutable() if isinstance(obj, sp.MatrixBase) else obj]
+    if laws := laws_of(obj):
+        return [expr for law in laws for expr in law.expressions]
+    parts = obj if isinstance(obj, list | tuple) else (parts_of(obj) or {}).values()
+    return [expr for part in parts for expr in expressions_of(part)]
+
+
+def approximation(value: Any, printer: Printer) -> str | None:
+    """The decimal for an exact number that is not plain to read, or for a set or a matrix of them."""
+    if not isinstance(value, sp.Expr | sp.Interval | sp.Union | sp.ImmutableMatrix) or free(value):
+        return None
+    try:
+        rounded = value.evalf(15)
+    except SymbayesError:
+        return None
+    text = printer.doprint(rounded)
+    return None if text == printer.doprint(value) or rounded.has(sp.Integral, sp.Sum) else text
+
+
+def value_rows(left: str, value: Any, printer: Printer) -> list[Row]:
+    """left = value, and its decimal; the decimal alone if the exact number is too long to read."""
+    text, decimal = value_text(value, printer), approximation(value, printer)
+    if decimal is None:
+        return [Row(left, printer.mark("approx") if is_long_number(value) else "=", text)]
+    if len(str(value)) > _READABLE_LENGTH:
+        return [Row(left, printer.mark("approx"), decimal)]
+    exact = (
+        value.is_Rational and sp.Rational(decimal) == value
+        if decimal.replace(".", "").lstrip("-").isdigit()
+        else False
+    )
+    return [Row(left, "=", f"{text} {'=' if exact else printer.mark('approx')} {decimal}")]
+
+
+def is_long_number(value: Any) -> bool:
+    return isinstance(value, sp.Basic) and bool(value.is_Float or is_long(value))
+
+
+def value_text(value: Any, printer: Printer) -> str:
+    if isinstance(value, bool):
+        return printer.words("yes" if value else "no")
+    if isinstance(value, sp.Basic | sp.MatrixBase | Number):
+        return printer.doprint(
+            with_statistics(expressions_of(sp.sympify(value, strict=True))[0], printer.names)
+        )
+    if isinstance(value, list | tuple):
+        shown = [value_text(part, printer) for part in value[:_MOST_ITEMS]]
+        text = ", ".join(shown + [printer.mark("dots")] * (len(value) > _MOST_ITEMS))
+        return text if len(value) == 1 else printer.brackets(text)
+    return printer.words(" ".join(str(value).split()))
+
+
+def object_rows(obj: Any, printer: Printer, left: str = "", given: tuple[sp.Basic, ...] = ()) -> list[Row]:
+    if isinstance(obj, str):
+        first, *rest = map(printer.words, textwrap.wrap(obj, _TEXT_COLUMNS) or [""])
+        return [Row(left, ":", first), *(Row("", "", line) for line in rest)]
+    if laws := laws_of(obj):
+        rows = [
+            Row(*line)
+            for law in laws
+            for line in statements(law.map(lambda e: with_statistics(e, printer.names)), printer, given)
+        ]
+        if conditions := getattr(obj, "conditions", ()):
+            rows.append(
+                Row(
+                    "",
+                    "",
+                    printer.words("if ")
+                    + listed((with_statistics(c, printer.names) for c in conditions), printer),
+                )
+            )
+        return rows
+    if (parts := parts_of(obj)) is None:
+        return value_rows(left, obj, printer)
+    verdict = (
+        []
+        if isinstance(obj, Mapping) or not hasattr(obj, "__bool__")
+        else value_rows(left or printer.words(type(obj).__name__), bool(obj), printer)
+    )
+    return verdict + [
+        row
+        for key, part in parts.items()
+        for row in object_rows(
+            part, printer, printer.words(key) if isinstance(key, str) else value_text(key, printer), given
+        )
+    ]
+
+
+def latex(obj: Any, symbols: Mapping[Any, str] | None = None) -> str:
+    r"""LaTeX for a formula, a density, a model or a result, to go between dollar signs.
+
+    `symbols` gives your own LaTeX for a symbol or its name. A derivation or a comparison gives its `.latex()`.
+
+    >>> print(sb.latex(sb.Gamma("lam", shape="a_0", rate="b_0")))
+    \lambda \sim \text{Gamma}(\text{shape} = a_{0}, \text{rate} = b_{0})
+    >>> print(sb.latex(1 - sp.Symbol("theta"), symbols={"theta": r"\vartheta"}))
+    1 - \vartheta
+    """
+    if callable(getattr(obj, "latex", None)) and not isinstance(obj, sp.Basic):
+        return obj.latex(symbols=symbols) if hasattr(obj, "steps") else obj.latex()
+    printer = Latex(symbols)
+    declare(printer, laws_of(obj)[hasattr(obj, "laws") :])
+    if not laws_of(obj) and parts_of(obj) is None:
+        # A bare formula has nowhere to define a name, and only x-bar needs no definition.
+        means = _statistics([with_statistics(expr) for expr in expressions_of(obj)])
+        name_statistics(
+            printer,
+            [node for node in means if isinstance(node, Mean) and node.weight == 1 and node.value.is_Indexed],
+        )
+        return portable(value_text(obj, printer))
+    name_statistics(printer, _statistics(map(with_statistics, expressions_of(obj))))
+    rows = object_rows(obj, printer)
+    rows += [Row(row.left, row.relation, row.right) for row in statistic_rows(printer, set())]
+    return portable(f"{rows[0].left} {rows[0].relation} {rows[0].right}") if len(rows) == 1 else aligned(rows)
+
+
+def _statistics(exprs: Iterable[sp.Basic]) -> list[sp.Basic]:
+    return nodes_in(exprs, Mean, Spread)
+
+
+class Typeset:
+    """Makes a density, a model or a dataclass of results show as mathematics in a notebook."""
+
+    def _repr_latex_(self) -> str:
+        return rf"$\displaystyle {latex(self)}$"
