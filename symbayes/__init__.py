@@ -1,6 +1,9 @@
 """Symbolic Bayesian derivations: posteriors, predictives and evidences, with their steps."""
 
 from symbayes.data.summary import Summary
+from symbayes.decision.actions import bayes_action
+from symbayes.decision.hypotheses import hypothesis_test
+from symbayes.decision.problem import DecisionProblem
 from symbayes.distributions import Density, Family, Finite, Flat, Joint, Mixture, PointMass
 from symbayes.distributions.evaluation import lambdify, source
 from symbayes.distributions.families import (
@@ -44,9 +47,13 @@ from symbayes.errors import (
     NoClosedFormError,
     SymbayesError,
 )
+from symbayes.explanation import Derivation, explain
 from symbayes.inference.conjugacy import conjugate_prior
 from symbayes.inference.exponential import exponential_family
 from symbayes.model import Model
+from symbayes.printing.objects import latex
+from symbayes.selection.comparison import compare
+from symbayes.selection.factors import bayes_factor, jeffreys_scale, log_bayes_factor
 from symbayes.testing import check
 
 __all__ = [
@@ -59,7 +66,9 @@ __all__ = [
     "Cauchy",
     "ChiSquared",
     "DataError",
+    "DecisionProblem",
     "Density",
+    "Derivation",
     "Exponential",
     "Family",
     "Finite",
@@ -96,9 +105,17 @@ __all__ = [
     "Uniform",
     "VonMises",
     "Weibull",
+    "bayes_action",
+    "bayes_factor",
     "check",
+    "compare",
     "conjugate_prior",
+    "explain",
     "exponential_family",
+    "hypothesis_test",
+    "jeffreys_scale",
     "lambdify",
+    "latex",
+    "log_bayes_factor",
     "source",
 ]

@@ -19,10 +19,12 @@ from symbayes.inference.predictive import predictive
 from symbayes.inference.state import State
 from symbayes.inference.structure import read_structure
 from symbayes.integration.laws import Law
+from symbayes.plotting.models import draw_update
+from symbayes.printing.objects import Typeset
 from symbayes.selection.doors import CriteriaDoors
 
 
-class Model(LargeSampleDoors, CriteriaDoors):
+class Model(LargeSampleDoors, CriteriaDoors, Typeset):
     """A likelihood, or a list of them for independent samples, and the priors of its parameters.
 
     The likelihood is repeated `n` times, independently given the parameters; by default `n` is a symbol.
@@ -153,6 +155,16 @@ class Model(LargeSampleDoors, CriteriaDoors):
         80/1001
         """
         return present(exponentiate(log_evidence(self.state)))
+
+    def plot(self, parameter: Any = None, ax: Any = None) -> Any:
+        """Draw a parameter's prior and posterior, with the likelihood if it is the only one; give the axes.
+
+        >>> from matplotlib.figure import Figure
+        >>> model = sb.Model("x ~ Bernoulli(p=p)", "p ~ Beta(alpha=2, beta=2)").observe([1, 0, 1])
+        >>> [line.get_label() for line in model.plot(ax=Figure().subplots()).lines]
+        ['prior', 'likelihood (scaled)', 'posterior']
+        """
+        return draw_update(self.state, parameter, ax)
 
     def conjugacy(self) -> Conjugacy:
         """Whether the posterior stays in the prior's family, with the `.updates` if so and the `.reason` if not.

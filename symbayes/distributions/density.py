@@ -23,9 +23,10 @@ from symbayes.errors import ImproperError, ModelError
 from symbayes.integration.binding import binder, check_parameters
 from symbayes.integration.laws import Cut, Law, Mapped, Member, Mix, Plate
 from symbayes.integration.operations import is_normalised, mass_defect, normalised, transformed, truncated
+from symbayes.printing.objects import Typeset
 
 
-class Density(Questions):
+class Density(Questions, Typeset):
     """A density typed as a formula: `Density(expr, (x, lower, upper), ...)`.
 
     A range may also be `(x, a set)`, or a bare `x` whose assumptions give its support. Several ranges

@@ -11,12 +11,16 @@ from symbayes.algebra.entry import as_event, as_scalar
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.results import exponentiate, present
 from symbayes.algebra.symbols import free, listing
+from symbayes.derivation.recorder import silently
+from symbayes.derivation.steps import Label
 from symbayes.distributions import intervals, modes, quantiles, sampling, tails
 from symbayes.distributions.to_scipy import to_scipy
 from symbayes.errors import ModelError
+from symbayes.integration.definitions import record_expectation, record_probability
 from symbayes.integration.laws import Law
 from symbayes.integration.moments import covariance, entropy, existing, expected
 from symbayes.integration.operations import log_probability, normalised
+from symbayes.plotting.densities import draw_density
 
 
 class Questions:
@@ -61,7 +65,9 @@ class Questions:
         """
         law, facts = self._proper
         quantity = self._own(as_scalar(quantity))
-        return present(existing(expected(law, quantity, facts), f"The expectation of {quantity}"))
+        found = expected(law, quantity, facts)
+        record_expectation("Expectation", Label("E", (quantity,)), law, quantity, found, facts)
+        return present(existing(found, f"The expectation of {quantity}"))
 
     def mean(self) -> Any:
         """E[x]; a column for several variables.
@@ -93,7 +99,10 @@ class Questions:
         >>> sb.Exponential("x", rate="r").entropy()
         1 - log(r)
         """
-        return present(existing(entropy(*self._proper), "The entropy"))
+        law, facts = self._proper
+        found = entropy(law, facts)
+        record_expectation("Entropy", Label("H"), law, -law.log_density, found, facts)
+        return present(existing(found, "The entropy"))
 
     def probability(self, event: Any) -> sp.Expr:
         """P(event), for a relation or relations joined by & and |.
@@ -103,7 +112,11 @@ class Questions:
         29/256
         """
         law, facts = self._proper
-        return present(exponentiate(log_probability(law, self._own(as_event(event)), facts)))
+        event = self._own(as_event(event))
+        with silently():
+            value = exponentiate(log_probability(law, event, facts))
+        record_probability(law, event, value, facts)
+        return present(value)
 
     def mode(self) -> Any:
         """Where the density is highest.
@@ -184,6 +197,15 @@ class Questions:
         (5,)
         """
         return sampling.sample(self._proper[0], size, rng)
+
+    def plot(self, ax: Any = None, mass: Any = 0.95) -> Any:
+        """Draw the density, shaded over its central interval of this mass, and give the Matplotlib axes.
+
+        >>> from matplotlib.figure import Figure
+        >>> sb.Beta("p", alpha=9, beta=6).plot(Figure().subplots()).get_xlabel()
+        '$p$'
+        """
+        return draw_density(self._scalar("plot"), mass, ax)
 
     def to_scipy(self) -> Any:
         """The same distribution as a frozen SciPy one.

@@ -23,10 +23,11 @@ from symbayes.integration.integral import in_plain_symbol
 from symbayes.integration.kernel import collect
 from symbayes.integration.laws import Atom, Chain, Cut, Formula, Law, Mapped, Member, Mix, Plate, chain
 from symbayes.integration.solved import Solved
+from symbayes.printing.objects import Typeset
 
 
 @dataclass(frozen=True)
-class Conjugacy:
+class Conjugacy(Typeset):
     """True if the posterior stays in the prior's family.
 
     `updates` holds the posterior's parameters by the family's keywords; where two factors share a

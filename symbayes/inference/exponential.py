@@ -17,10 +17,11 @@ from symbayes.derivation.steps import Equation, Given, Heading, Label
 from symbayes.errors import ModelError
 from symbayes.inference.conjugacy import flat_structure
 from symbayes.inference.joint import model_facts, row_factor
+from symbayes.printing.objects import Typeset
 
 
 @dataclass(frozen=True)
-class ExponentialFamily:
+class ExponentialFamily(Typeset):
     """p(x) = base_measure * exp(sum of natural_parameters * statistics - log_partition).
 
     >>> sb.exponential_family(sb.Poisson("x", rate="r"), "r").natural_parameters

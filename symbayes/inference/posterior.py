@@ -130,10 +130,9 @@ def log_evidence(state: State) -> sp.Expr:
         solved = derive_posterior(joint).times(joint.constant)
         record(Heading("Evidence"))
         reason = "the normaliser, with every constant restored"
+        label, facts = Label("p", joint.data), joint.facts.assume(*solved.conditions)
         record(
-            Equation(
-                Label("p", joint.data), None, merge_logs(solved.log_mass), reason, joint.facts, logged=True
-            )
+            Equation(label, solved.log_mass, merge_logs(solved.log_mass), reason, facts, True, restates=True)
         )
         return solved
 

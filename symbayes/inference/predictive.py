@@ -7,13 +7,14 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.facts import NO_FACTS, Facts
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.logs import plain_log, refine
 from symbayes.algebra.results import merge_logs
 from symbayes.algebra.special import Exp
 from symbayes.algebra.symbols import by_name, fresh_name, involves, listing, stand_in
 from symbayes.derivation.recorder import record, recording, remembered, silently
 from symbayes.derivation.steps import Definition, Equation, Given, Heading, Label, Recognition
+from symbayes.derivation.written import WrittenSum
 from symbayes.distributions import Density
 from symbayes.distributions.blocks import unified
 from symbayes.errors import ModelError
@@ -21,9 +22,9 @@ from symbayes.inference.joint import JointDensity, require_mass_one
 from symbayes.inference.posterior import checked_answer, derive_posterior
 from symbayes.inference.state import State
 from symbayes.integration.binding import Abstraction, binder
+from symbayes.integration.definitions import integral_over
 from symbayes.integration.elimination import ancestry, facts_of, update
 from symbayes.integration.factors import factor_of, loosened
-from symbayes.integration.integral import in_plain_symbol, numeric_integral
 from symbayes.integration.laws import Atom, Formula, Law, Member, Mix, Plate
 from symbayes.integration.operations import named, normalised
 from symbayes.integration.solved import Solved, mixed
@@ -120,7 +121,7 @@ def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ..
         law = Formula(tuple(axes), log_density, normalised=True)
     if recording():
         label = Label("p", tuple(axis.variable for axis in axes), given)
-        integrand = factor.log + sp.Add(*(each.log_density for each in laws))
+        integrand = WrittenSum(factor.log, *(each.log_density for each in laws))
         before = as_integral(integrand, laws)
         record(Equation(label, None, before, "average over the posterior", inside, logged=True))
         record(
@@ -133,8 +134,4 @@ def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ..
 
 
 def as_integral(log_integrand: sp.Expr, laws: tuple[Law, ...]) -> sp.Expr:
-    integral = Exp(log_integrand)
-    for axis in (axis for law in laws for axis in law.axes):
-        plain, there, _ = in_plain_symbol(axis, NO_FACTS, integral)
-        integral = numeric_integral(there(integral), plain)
-    return plain_log(integral)
+    return plain_log(integral_over(Exp(log_integrand), (axis for law in laws for axis in law.axes)))

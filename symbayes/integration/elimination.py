@@ -13,10 +13,12 @@ import sympy as sp
 
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import Depends
+from symbayes.algebra.results import merge_logs
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free, involves
 from symbayes.derivation.recorder import record, recording, remembered, silently
 from symbayes.derivation.steps import Equation, Heading, Label, Remark
+from symbayes.derivation.written import WrittenSum
 from symbayes.errors import ImproperError, LimitError, NoClosedFormError
 from symbayes.integration.binding import Abstraction, binder, broken, is_named, is_sound
 from symbayes.integration.factors import Factor, factor_of, loosened, split_entry
@@ -30,6 +32,8 @@ MANY_COMPONENTS = 6
 
 Laws = tuple[Law, ...]
 Variables = tuple[sp.Expr, ...]
+# A log kernel as it is first written, the reason for it, and the terms that the reason names.
+Start = tuple[sp.Expr, str, Variables]
 
 
 def factors_in(law: Law) -> Laws:
@@ -117,9 +121,13 @@ def _by_components(
         )
     sound = [part for part in parts if not part.empty or not others] or parts[:1]
     solved = mixed(sound)
-    record(
-        Remark("Each weight is multiplied by its own evidence, and the weights are scaled to add up to 1.")
-    )
+    if recording():
+        record(
+            Heading("Weights"), Remark("Each prior weight is multiplied by the integral of its own kernel.")
+        )
+        for number, part in enumerate(() if many else parts, 1):
+            record(Equation(Label(f"W_{number}"), None, merge_logs(part.log_mass), "", facts, logged=True))
+        record(Remark("The posterior weights are these products, scaled to add up to 1."))
     return solved if solved.law.axes else replace(solved, law=Chain(()))
 
 
@@ -189,7 +197,9 @@ def _eliminate(
         solved, pool = update_entry(plate, plate.axis.symbol, pool, unknown, facts, given)
         pool.append(Factor(solved.log_mass, plate.limits))
         done.append(replace(solved, law=Plate(solved.law, plate.limits)))
-    log_kernel = sp.Add(*(factor.total(unknown, facts) for factor in pool))
+    totals = [factor.total(unknown, facts) for factor in pool]
+    log_kernel = sp.Add(*totals)
+    start: Start = WrittenSum(*totals), "likelihood times prior" if factors else "the joint density", ()
     pending = {loosened(axis, any_variable)[0]: family_of(law) for law in scalars for axis in law.axes}
     while pending:
         order = sorted(
@@ -198,9 +208,8 @@ def _eliminate(
         dropped = [axis for axis in order if keep is not None and axis.variable not in keep]
         axis, solved = _easiest(log_kernel, {axis: pending[axis] for axis in dropped or order}, facts)
         del pending[axis]
-        _record_elimination(
-            axis, tuple(other.variable for other in pending), given, log_kernel, facts, solved
-        )
+        _record_elimination(axis, tuple(other.variable for other in pending), given, start, facts, solved)
+        start = solved.log_mass, "integrate out {0}", (axis.variable,)
         done.append(solved)
         log_kernel = solved.log_mass
         facts = facts.assume(*solved.conditions)
@@ -238,14 +247,14 @@ def _easiest(log_kernel: sp.Expr, choices: dict[Axis, Rule | None], facts: Facts
 
 
 def _record_elimination(
-    axis: Axis, others: Variables, given: Variables, log_kernel: sp.Expr, facts: Facts, solved: Solved
+    axis: Axis, others: Variables, given: Variables, start: Start, facts: Facts, solved: Solved
 ) -> None:
     if not recording():
         return
     variables = (axis.variable, *others)
-    record(
-        Equation(Label("p", variables, given), None, log_kernel, "the joint kernel", facts, True, variables)
-    )
+    written, reason, terms = start
+    log_kernel = written.doit() if isinstance(written, WrittenSum) else written
+    record(Equation(Label("p", variables, given), None, written, reason, facts, True, variables, terms))
     record_integral(Label("p", (axis.variable,), (*others, *given)), log_kernel, axis, facts, solved)
 
 

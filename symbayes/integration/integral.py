@@ -176,7 +176,8 @@ def record_integral(label: Label, log_kernel: sp.Expr, axis: Axis, facts: Facts,
     plain, there, back = in_plain_symbol(axis, facts, log_kernel)
     kernel, _ = prepared(there(log_kernel), plain, facts)
     inside = facts | axis.on(kernel.support).facts
-    collected = back(kernel.statistics_part)
+    narrowed = kernel.axis.log_indicator() if kernel.support != plain.support else sp.S.Zero
+    collected = back(kernel.statistics_part + narrowed)
     variables = (axis.variable,)
     record(
         Equation(
@@ -185,7 +186,7 @@ def record_integral(label: Label, log_kernel: sp.Expr, axis: Axis, facts: Facts,
     )
     square = kernel.quadratic(plain.variable)
     if square is not None and len(kernel.terms) > 1:
-        completed = back(square.weight * (plain.variable - square.centre) ** 2)
+        completed = back(square.weight * (plain.variable - square.centre) ** 2 + narrowed)
         record(Equation(label, collected, completed, "complete the square", inside, True, variables))
     record(
         *solved.route,

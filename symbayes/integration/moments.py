@@ -11,8 +11,10 @@ from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import factored, reduced
 from symbayes.algebra.results import merge_logs, settle
 from symbayes.algebra.symbols import free
-from symbayes.derivation.recorder import silently
+from symbayes.derivation.recorder import recording, silently
+from symbayes.derivation.steps import Label
 from symbayes.errors import ImproperError, ModelError
+from symbayes.integration.definitions import record_expectation
 from symbayes.integration.elimination import ancestry, marginal
 from symbayes.integration.expectation import NEVER, Expected, combined, expectation, filled, general_member
 from symbayes.integration.family import Rule, template
@@ -34,6 +36,15 @@ def expected(law: Law, quantity: sp.Expr, facts: Facts) -> Expected:
 
 
 def covariance(law: Law, first: sp.Expr, second: sp.Expr, facts: Facts) -> Expected:
+    found = _covariance(law, first, second, facts)
+    if recording() and first == second and NEVER not in found.conditions:
+        mean = expected(law, first, facts)
+        record_expectation("Mean", Label("E", (first,)), law, first, mean, facts)
+        record_expectation("Variance", Label("Var", (first,)), law, (first - mean.value) ** 2, found, facts)
+    return found
+
+
+def _covariance(law: Law, first: sp.Expr, second: sp.Expr, facts: Facts) -> Expected:
     if isinstance(law, Member) and first == second == law.variable:
         if (general := _family_variance(law.rule)) is not None:
             return filled(law, general).given(facts)
