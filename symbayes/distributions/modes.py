@@ -283,7 +283,7 @@ def _by_signs(root: sp.Expr, first: sp.Expr, last: sp.Expr, support: Support, fa
 
 
 def _joint_mode(law: Law) -> sp.ImmutableMatrix:
-    """Each variable is set to its mode given the later ones; the last one or two are searched for if need be."""
+    """Each variable is set to its mode given the later ones; the last two are searched for if need be."""
     log_density, facts = law.log_density, law.facts
     found: list[sp.Expr] = []
     for position, axis in enumerate(law.axes):

@@ -50,7 +50,7 @@ def maximize_scalar(
 
 
 def maximize_pair(expr: sp.Expr, inner: Range, outer: Range) -> list[tuple[Array, float]]:
-    """The points and values of the maxima of a log density on a rectangle, climbing from where its mass is."""
+    """The places and values of the maxima of a log density on a rectangle, climbing from its mass."""
     variables = sp.symbols("u v", real=True, cls=sp.Dummy)
     marginal = Landscape(sp.log(Quadrature(Exp(expr), inner), evaluate=False), *outer)
     real = expr.subs({inner[0]: variables[0], outer[0]: variables[1]})

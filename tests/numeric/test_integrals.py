@@ -70,6 +70,11 @@ TWO_DIMENSIONS = {
                    log(2 * pi / 10**4)),
     "funnel": (over(Exp(-(y**2) / 18 - y / 2 - x**2 * sp.exp(-y) / 2), LINE, LINE), log(6 * pi)),
     "simplex": (over((x * y) ** R(-1, 2) / sp.sqrt(1 - x - y), (0, 1 - y), UNIT), log(2 * pi)),
+    "peak beyond the scan": (over(Exp(50 * log(x) - x * y + R(251, 5) * log(y) - y), HALF, HALF),
+                             gamma(51) + gamma(R(1, 5))),
+    "peak by a moving edge": (over(Exp(1840 * log(x) + 500699 * log(y) + 21 * log(1 - x - y)
+                                       + LogIndicator(1 - x - y, 1)), UNIT, UNIT),
+                              gamma(1841) + gamma(500700) + gamma(22) - gamma(502563)),
     "sum within": (over(Series(Exp(k * log(x) - 2 * x - gamma(k + 1)), (k, 0, oo)), HALF), 0),
     "log within": (over(Exp(log(Quadrature(Exp(-((y - x) ** 2)), (y, *LINE))) - x), HALF), log(pi) / 2),
 }  # fmt: skip

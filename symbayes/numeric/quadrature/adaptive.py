@@ -93,8 +93,9 @@ def _merge_level_ends(problem: Problem, grid: Grid) -> tuple[Grid, Array]:
         breaks = np.cumsum(~close)
         run = (breaks == breaks[origin]) & ~origins
         goes_on = np.append(run[1:], False)
+        run &= run[np.minimum(second + 1, index[-1])] & (second + 1 < other)  # Two may be level by chance.
         dropped[order] |= run & goes_on
-        level[side, order] = run & ~goes_on & (index > first)
+        level[side, order] = run & ~goes_on
     return grid[~dropped], level[:, ~dropped]
 
 

@@ -45,7 +45,7 @@ class Grid(Table):
 
 def survey(problem: Problem, floor: Array) -> Grid:
     """A grid between whose neighbouring points the integrand is, as far as can be seen, monotone."""
-    grid = _extended(problem, scan(problem, floor))
+    grid = _extended(problem, scan(problem, floor), floor)
     peaks = climb(problem, grid, floor)
     if not len(peaks):
         return grid
@@ -101,16 +101,16 @@ def scan(problem: Problem, floor: Array) -> Grid:
     return _fill(problem, points.joined(_origins(problem)).ordered(), floor)
 
 
-def _extended(problem: Problem, grid: Grid) -> Grid:
-    """Where the integrand still climbs towards 0 or infinity, with the further points up to where it turns."""
+def _extended(problem: Problem, grid: Grid, floor: Array) -> Grid:
+    """With further points, up to where it turns, if the integrand still climbs towards 0 or infinity."""
     found = []
     ends = np.flatnonzero(
         (grid.frame != NOT_AN_ORIGIN) & (np.isinf(grid.x) | ((grid.x == 0) & (not problem.discrete)))
     )
     for side in (1, -1):
-        end = ends[(ends + 2 * side >= 0) & (ends + 2 * side < len(grid))]
-        last, before = grid[end + side], grid[end + 2 * side]
-        climbing = (last.log > before.log + 1) & (before.row == grid.row[end])
+        end = ends[(ends + 3 * side >= 0) & (ends + 3 * side < len(grid))]
+        last, before, earlier = (grid[end + steps * side] for steps in (1, 2, 3))
+        climbing = (last.log >= before.log) & (last.log > earlier.log + 0.5) & (earlier.row == grid.row[end])
         end, last = end[climbing], last[climbing]
         if not end.size:
             continue
@@ -119,10 +119,14 @@ def _extended(problem: Problem, grid: Grid) -> Grid:
         within = np.abs(np.log(np.abs(x))) < np.log(problem.patience)
         if not within.any():
             continue
-        values = problem.guess(Points.at(row[within], x[within]))
+        points = Points.at(row[within], x[within])
+        # Further out, what floats cannot tell would take multiprecision.
+        level = np.where(FURTHER <= 8, np.maximum(floor[last.row], last.log - NEGLIGIBLE)[:, None], np.inf)
+        values = problem.integrand(points, ROUGH, level[within])
         logs, ceilings = np.full((2, *x.shape), np.nan)
         logs[within], ceilings[within] = values.log, values.ceiling
-        turned = logs < np.hstack([last.log[:, None], logs[:, :-1]]) - 1
+        least = np.hstack([(2 * last.log - last.ceiling)[:, None], (2 * logs - ceilings)[:, :-1]])
+        turned = ceilings < least - 1
         kept = turned.any(axis=1)[:, None] & (np.cumsum(turned, axis=1) - turned == 0)
         found.append(Grid(row, x, np.full_like(row, NOT_AN_ORIGIN), logs, ceilings)[kept])
     return grid.joined(*found).ordered() if found else grid
@@ -213,17 +217,25 @@ class Peaks(Table):
         # A side that has hardly begun to fall says little, and the other one is heard too.
         return np.where(drops[:, side] > 0.1, widths[:, side], widths.max(axis=1))[:, None]
 
-    def unresolved(self, least_gap: float, drop: float) -> Array:
+    def unresolved(self, least_gap: float) -> Array:
         centre, top = self.x[:, 1:2], self.log[:, 1:2]
         wide = np.abs(self.x - centre) > np.maximum(least_gap, 4 * np.spacing(np.abs(centre)))
-        return np.any(wide & (top - self.log > drop + 1e-14 * np.abs(top)), axis=1)
+        drop = RESOLVED_DROP + 1e-14 * np.abs(top)
+        # Two points may be level because the peak stands between them.
+        vertex, curvature = self._parabola()
+        hidden = (curvature * (vertex - centre[:, 0]) ** 2 / 2 > drop[:, 0]) & wide[:, [0, 2]].all(axis=1)
+        return np.any(wide & (top - self.log > drop), axis=1) | hidden
 
-    def trials(self) -> Array:
-        """The middle of each side, and three points about the top of the parabola through the bracket."""
+    def _parabola(self) -> tuple[Array, Array]:
+        """The top and the curvature of the parabola through the bracket."""
         (left, centre, right), (at_left, top, at_right) = self.x.T, self.log.T
         rise, fall = (top - at_left) / (centre - left), (top - at_right) / (right - centre)
         curvature = 2 * (rise + fall) / (right - left)
-        vertex = (left + centre) / 2 + rise / curvature
+        return (left + centre) / 2 + rise / curvature, curvature
+
+    def trials(self) -> Array:
+        """The middle of each side, and three points about the top of the parabola through the bracket."""
+        (left, centre, right), (vertex, curvature) = self.x.T, self._parabola()
         step = np.maximum(curvature**-0.5, 2 * np.spacing(np.abs(vertex)))
         x = np.stack([middle(left, centre), middle(centre, right), vertex - step, vertex, vertex + step], 1)
         return np.where((x > left[:, None]) & (x < right[:, None]), x, np.nan)
@@ -256,10 +268,10 @@ def climb(problem: Problem, grid: Grid, floor: Array) -> Peaks:
     """Narrow brackets round those peaks that are sharper than the grid."""
     least_gap = float(problem.discrete)
     peaks = brackets(grid)
-    peaks = peaks[peaks.unresolved(least_gap, RESOLVED_DROP)]
+    peaks = peaks[peaks.unresolved(least_gap)]
     level = np.maximum(floor, _highest(problem, grid) - NEGLIGIBLE)
     for _ in range(MOST_CLIMBS):
-        active = np.flatnonzero(peaks.unresolved(least_gap, RESOLVED_DROP))
+        active = np.flatnonzero(peaks.unresolved(least_gap))
         if not active.size:
             break
         climbing = peaks[active]
