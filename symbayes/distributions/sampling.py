@@ -38,7 +38,7 @@ def sample(law: Law, size: Any, rng: Any = None) -> Any:
         raise LimitError(f"At most {MOST_DRAWS:,} draws are made at once.")
     draws = Sampler(np.random.default_rng(rng), count, {}).draw(law)
     shaped = {
-        variable: values.reshape(*map(int, shape), *values.shape[1:]) for variable, values in draws.items()
+        variable: values.reshape((*map(int, shape), *values.shape[1:])) for variable, values in draws.items()
     }
     return next(iter(shaped.values())) if len(shaped) == 1 and not isinstance(law, Plate) else shaped
 

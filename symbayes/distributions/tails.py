@@ -106,13 +106,13 @@ def _inside_first(node: Numeric, facts: Facts) -> sp.Expr:
     parts = split(node.function)
     if len(node.limits) > 1 or parts.signed != 1 or [power for _, power in parts.inner] != [1]:
         return node
-    inner, (variable, *ends) = parts.inner[0][0], node.limits[0]
+    inner, (variable, lower, upper) = parts.inner[0][0], node.limits[0]
     mixed = split(inner.function)
     if mixed.inner or mixed.signed != 1 or variable in free(sp.Tuple(*inner.limits)):
         return node
-    for other, *its_ends in inner.limits:
-        facts |= Axis(other, Support(*its_ends, isinstance(inner, Series))).facts
-    axis = Axis(variable, Support(*ends, isinstance(node, Series)))
+    for other, first, last in inner.limits:
+        facts |= Axis(other, Support(first, last, isinstance(inner, Series))).facts
+    axis = Axis(variable, Support(lower, upper, isinstance(node, Series)))
     solved = closed_integral(parts.log + mixed.log, axis, facts)
     if solved is None or not all(map(facts.holds, solved.conditions)):
         return node

@@ -182,7 +182,7 @@ class Root(Opaque, sp.Expr):
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         expr, variable, lower, upper = map(printer._print, self.args)
-        text = rf"\operatorname*{{root}}_{{{lower} < {variable} < {upper}}}\left[{expr}\right]"
+        text = rf"\mathrm{{root}}_{{{lower} < {variable} < {upper}}}\left[{expr}\right]"
         return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
 
 
@@ -253,7 +253,9 @@ def _solve(node: Root, columns: list[Array]) -> Array:
         )
         sharp = (below < -below_error) & (above > above_error)
         again = np.flatnonzero(~sharp & (root > lower) & (root < upper))
-        root[again] = crossing(lambda x, rows: signed(x, again[rows], True), lower[again], upper[again])
+        root[again] = crossing(
+            lambda x, rows: signed(x, again[rows], True), lower[again], upper[again], ACCURACY
+        )
     if np.isnan(root).any() and not any(np.isnan(column).any() for column in columns):
         raise NoClosedFormError(
             f"No root in {variable} was found: the function is undefined within its range."

@@ -43,7 +43,7 @@ def test_root_as_an_expression():
     assert float(root.subs(c, t).subs(t, 8)) == pytest.approx(2, rel=1e-14)
     assert float(root.diff(c).subs(c, 8)) == pytest.approx(1 / 12, rel=1e-12)
     assert abs(root.subs(c, 2).evalf(40) - sp.cbrt(2)).evalf() < 1e-38
-    assert sp.latex(root) == r"\operatorname*{root}_{0 < t < \infty}\left[- c + t^{3}\right]"
+    assert sp.latex(root) == r"\mathrm{root}_{0 < t < \infty}\left[- c + t^{3}\right]"
     values = np.array([[1e-30, 1.0], [27.0, 1e30]])
     np.testing.assert_allclose(
         compile_expression([c], root, relative=True)(values), np.cbrt(values), rtol=1e-13
