@@ -16,7 +16,7 @@ from symbayes.algebra.results import present, settle
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis, Support, restrict
 from symbayes.algebra.symbols import free, involves, listing
-from symbayes.decision.kinks import mode_rule, quantile_rule
+from symbayes.decision.kinks import guesses, mode_rule, quantile_rule
 from symbayes.decision.losses import (
     Choice,
     Optimum,
@@ -124,7 +124,7 @@ def best_action(law: Law, facts: Facts, loss: Loss, axes: tuple[Axis, ...]) -> B
     choice = Choice(law, facts, loss, axes[0])
     if len(axes) > 1:
         return _with_risk(choice, axes, _several(choice, axes))
-    if points := points_of(axes[0].support):
+    if points := points_of(axes[0].support) or guesses(choice):
         return _best_of(law, facts, {point: choice.loss_at(point) for point in points})
     optimum = _minimiser(choice := _where_defined(choice))
     if axes[0].support.discrete and not facts.is_integer(optimum.action):

@@ -9,8 +9,9 @@ import sympy as sp
 
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import factored, reduced, size
-from symbayes.algebra.logs import refine
+from symbayes.algebra.logs import log_of, refine
 from symbayes.algebra.probing import Point, probes
+from symbayes.algebra.results import exponentiate
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free
@@ -93,4 +94,6 @@ def never_negative(gap: sp.Expr, axes: tuple[Axis, ...], facts: Facts) -> bool:
 
 
 def difference(first: sp.Expr, second: sp.Expr, facts: Facts) -> sp.Expr:
-    return reduced(refine(first - second, facts), facts)
+    gap = (first - second).replace(sp.erf, lambda z: 1 - sp.erfc(z))
+    gap = gap.replace(sp.erfc, lambda z: exponentiate(log_of(sp.erfc(z, evaluate=False), facts)))
+    return reduced(refine(gap, facts), facts)

@@ -10,7 +10,7 @@ from sympy.utilities.iterables import multiset_partitions
 
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import linear_terms, reduced
-from symbayes.algebra.statistics import Extreme
+from symbayes.algebra.statistics import Extreme, SampleMax, SampleMin
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.sums import Limit, sum_over
 from symbayes.algebra.symbols import free, involves, listing, stand_in
@@ -48,6 +48,20 @@ def over_data(samples: tuple[Sample, ...], quantity: sp.Expr, facts: Facts) -> E
     return found
 
 
+def in_one_variable(
+    samples: tuple[Sample, ...], quantity: sp.Expr, facts: Facts
+) -> tuple[Law, sp.Expr] | None:
+    """The law of the one observation or statistic that the quantity holds, and the quantity in terms of it."""
+    if len(samples) > 1 or len(samples[0].limits) > 1 or len(samples[0].row.axes) > 1:
+        return None
+    row = normalised(samples[0].row, facts).law
+    return (
+        _Repeated(row, *samples[0].limits, facts).in_one_statistic(quantity)
+        if samples[0].limits
+        else (row, quantity)
+    )
+
+
 @dataclass(frozen=True)
 class _Repeated:
     """Independent observations with the law `row`, for each value of an index."""
@@ -70,12 +84,14 @@ class _Repeated:
                 f"The model has many values of {listing(bare)}. Write the rule in its entries, as with "
                 "Sum(x[i], (i, 1, n))/n, or give the model n=1."
             )
+        quantity = quantity.replace(lambda node: isinstance(node, sp.Max | sp.Min), self._as_extreme)
         statistics: dict[sp.Expr, sp.Dummy] = {}
         opened = self._opened(quantity, statistics)
         if opened is not None and statistics and not self.observed(opened):
-            for route in (self._by_cumulants, self._by_law):
-                if (found := route(opened, statistics)) is not None:
-                    return found
+            if (found := self._by_cumulants(opened, statistics)) is not None:
+                return found
+            if (reduction := self.in_one_statistic(quantity)) is not None:
+                return expected(*reduction, self.facts)
         if self.count.is_Integer and self.count <= _MAX_WRITTEN_OUT:
             quantity = quantity.replace(
                 lambda node: type(node) is sp.Sum or isinstance(node, Extreme), lambda node: node.doit()
@@ -87,6 +103,15 @@ class _Repeated:
             )
         entries = Plate(self.row, (self.limit,)).copies_in(quantity) if self.observed(quantity) else []
         return expected(chain(entries), quantity, self.facts) if entries else Expected(quantity)
+
+    def _as_extreme(self, node: sp.Expr) -> sp.Expr:
+        """Max(x[1], x[2], x[3]) is the sample's maximum, if those are all its entries."""
+        (index, first, last), entry = self.limit, self.row.axes[0].symbol
+        if not (self.count.is_Integer and 1 < self.count <= len(node.args)):
+            return node
+        entries = {substitute(entry, {index: k}) for k in sp.Range(first, last + 1)}
+        whole = (SampleMax if isinstance(node, sp.Max) else SampleMin)(entry, 1, self.limit)
+        return node.func(whole, *(set(node.args) - entries)) if entries <= set(node.args) else node
 
     def _opened(self, expr: sp.Expr, statistics: dict[sp.Expr, sp.Dummy]) -> sp.Expr | None:
         """The expression with a symbol for each plain sum or extreme; None if one is not over the whole sample."""
@@ -149,11 +174,13 @@ class _Repeated:
             )
         return Expected(value, combined([(sp.S.Zero, each) for each in needed]).conditions)
 
-    def _by_law(self, quantity: sp.Expr, statistics: dict[sp.Expr, sp.Dummy]) -> Expected | None:
-        """The expectation under the law of the one statistic that the quantity holds."""
-        (node, symbol), *others = statistics.items()
-        if others or len(self.row.axes) > 1:
+    def in_one_statistic(self, quantity: sp.Expr) -> tuple[Law, sp.Expr] | None:
+        """The law of the one statistic that the quantity holds, and the quantity in its symbol."""
+        statistics: dict[sp.Expr, sp.Dummy] = {}
+        opened = self._opened(quantity, statistics)
+        if opened is None or self.observed(opened) or len(statistics) != 1 or len(self.row.axes) > 1:
             return None
+        ((node, symbol),) = statistics.items()
         plain = {self.row.axis.symbol: stand_in("observation")}
         row, summand = self.row.map(lambda expr: substitute(expr, plain)), substitute(node.args[0], plain)
         if self.limit[0] in row.symbols | free(summand):
@@ -166,7 +193,7 @@ class _Repeated:
         if law is None:
             return None
         record(Definition(symbol, node), Given("the statistic", law))
-        return expected(law, quantity, facts)
+        return law, opened
 
 
 def _partitions(items: list[sp.Expr]) -> list[list[list[sp.Expr]]]:

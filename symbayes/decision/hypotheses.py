@@ -24,9 +24,9 @@ from symbayes.inference.posterior import posterior
 from symbayes.inference.state import State
 from symbayes.inference.unwrap import state_of
 from symbayes.integration.binding import broken
-from symbayes.integration.elimination import ancestry, update
+from symbayes.integration.elimination import ancestry, marginal, update
 from symbayes.integration.factors import Factor
-from symbayes.integration.laws import Law, chain
+from symbayes.integration.laws import Chain, Law, chain
 from symbayes.integration.operations import log_probability
 from symbayes.printing.objects import Typeset
 
@@ -79,6 +79,11 @@ def _shown(log_value: sp.Expr) -> sp.Expr:
 
 def _log_sides(law: Law, null: Boolean, facts: Facts) -> tuple[sp.Expr, sp.Expr]:
     """Each side is found by itself, since one minus the other may round to 0."""
+    named = [axis.variable for axis in law.axes if axis.key in free(null)]
+    if len(named) == 1 and isinstance(law, Chain) and named[0].is_Symbol:
+        with silently():
+            single = marginal(law, tuple(named), law.assumed(facts))
+        law = law if single.obstacle else single.law
     inside, outside = (merge_logs(log_probability(law, event, facts)) for event in (null, ~null))
     return as_float(inside), as_float(outside)
 

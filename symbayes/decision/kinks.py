@@ -9,6 +9,7 @@ from symbayes.algebra.facts import Condition, Facts
 from symbayes.algebra.forms import as_fraction, linear_in, partition, reduced, tidy
 from symbayes.algebra.logs import indicated, log_of, refine
 from symbayes.algebra.monotone import monotone
+from symbayes.algebra.results import exponentiate
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.symbols import free, involves, unused_stand_in
 from symbayes.decision.losses import Choice, Optimum, finite_risk
@@ -21,8 +22,11 @@ from symbayes.errors import ModelError, NoClosedFormError
 from symbayes.integration.elimination import ancestry, marginal, update
 from symbayes.integration.factors import Factor
 from symbayes.integration.laws import Law, Mix, chain
-from symbayes.integration.operations import transformed
-from symbayes.integration.pieces import kink_cases
+from symbayes.integration.operations import log_probability, transformed
+from symbayes.integration.pieces import kink_cases, points_of
+from symbayes.numeric.roots import Root
+
+_FEW_GUESSES = 12
 
 
 def _weighted_law(
@@ -85,10 +89,14 @@ def _quantile_rule(choice: Choice) -> Optimum | None:
     needs = [need for need in needs if not facts.holds(need)]
     if any(facts.holds(need) is False or action in free(need.gap) for need in needs):
         return None
-    if (found := _weighted_law(choice, target, weight)) is None:
+    law, conditions = _weighted_law(choice, target, weight) or (None, ())
+    if law is not None:
+        value = median(law) if level == sp.S.Half else quantile_formula(law, level)
+    elif not choice.random(weight) and not any(axis.support.discrete for axis in choice.law.axes):
+        below = exponentiate(log_probability(choice.law, target <= action, choice.facts))
+        value = Root(below - level, action, -sp.oo, sp.oo)
+    else:
         return None
-    law, conditions = found
-    value = median(law) if level == sp.S.Half else quantile_formula(law, level)
     record(
         Remark("The loss is {0} where {1} > {2}, and {3} elsewhere.", (high[0], action, target, low[0])),
         *[Remark("The factor {0} joins the density.", (weight,))] * choice.random(weight),
@@ -99,8 +107,8 @@ def _quantile_rule(choice: Choice) -> Optimum | None:
         ),
         Equation(Label("action"), None, value, "the quantile at {0}", facts, terms=(level,)),
     )
-    unique = not (law.axis.support.discrete or isinstance(law, Mix))
-    return Optimum(choice.nearest_allowed(value, choice.facts | law.facts), (*needs, *conditions), unique)
+    unique = not (law is None or law.axis.support.discrete or isinstance(law, Mix))
+    return Optimum(choice.nearest_allowed(value, choice.facts), (*needs, *conditions), unique)
 
 
 def quantile_rule(choice: Choice) -> Optimum | None:
@@ -118,6 +126,26 @@ def _equalities(choice: Choice) -> list[sp.Basic]:
     return [node for node in choice.kinks if isinstance(node, sp.Eq | sp.Ne | sp.KroneckerDelta)]
 
 
+def guesses(choice: Choice) -> list[sp.Expr] | None:
+    """The few values of the outcome, if the loss only asks whether the action is the right one of them."""
+    tests = _equalities(choice)
+    sides = {side for test in tests for side in test.args[:2]} - {choice.action}
+    axes = [axis for axis in choice.law.axes if {axis.variable} == sides]
+    if (
+        not axes
+        or choice.axis.support.ends != (-sp.oo, sp.oo)
+        or choice.action in free(_if_equal(choice, False))
+    ):
+        return None
+    gain = _if_equal(choice, False) - substitute(_if_equal(choice, True), {choice.action: axes[0].variable})
+    points = points_of(axes[0].support, _FEW_GUESSES) if choice.inside.nonnegative(gain) else None
+    return list(points) if points else None
+
+
+def _if_equal(choice: Choice, equal: bool) -> sp.Expr:
+    return substitute(choice.loss, {test: test.func(0, int(not equal)) for test in _equalities(choice)})
+
+
 def mode_rule(choice: Choice) -> Optimum | None:
     """The minimiser of a loss that only asks whether the action is exactly the outcome."""
     if not (tests := _equalities(choice)):
@@ -125,7 +153,7 @@ def mode_rule(choice: Choice) -> Optimum | None:
     action = choice.action
     lines = [linear_in(test.args[0] - test.args[1], action) for test in tests]
     targets = {line and tidy(-line[1] / line[0]) for line in lines}
-    hit, miss = (substitute(choice.loss, {test: test.func(0, k) for test in tests}) for k in (0, 1))
+    hit, miss = _if_equal(choice, True), _if_equal(choice, False)
     found = None
     if len(targets) == 1 and (target := targets.pop()) is not None and action not in free(miss):
         gain = tidy(miss - substitute(hit, {action: target}))

@@ -20,7 +20,7 @@ from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free, involves, listing
 from symbayes.decision.actions import BayesAction, action_term, as_float, best_action, read_decision
 from symbayes.decision.dominance import difference, never_negative, positive_point
-from symbayes.decision.frequentist import over_data
+from symbayes.decision.frequentist import in_one_variable, over_data
 from symbayes.decision.losses import finite_risk, read_loss
 from symbayes.derivation.recorder import record, silently
 from symbayes.derivation.steps import Equation, Heading, Label, Remark
@@ -31,13 +31,17 @@ from symbayes.inference.posterior import posterior
 from symbayes.inference.state import State
 from symbayes.inference.structure import Sample, Structure
 from symbayes.inference.unwrap import state_of
-from symbayes.integration.elimination import facts_of, marginal
+from symbayes.integration.elimination import facts_of, marginal, update
 from symbayes.integration.expectation import NEVER, Expected
+from symbayes.integration.factors import factor_of, loosened
 from symbayes.integration.integral import in_plain_symbol, numeric_integral
-from symbayes.integration.laws import Plate, chain
+from symbayes.integration.laws import Formula, Law, Plate, chain
 from symbayes.integration.moments import expected
-from symbayes.integration.operations import is_normalised
+from symbayes.integration.operations import is_normalised, named
+from symbayes.numeric.roots import Root
 from symbayes.plotting.charts import curves, require_numbers
+
+_OVER_PRIOR = "its integral over the prior"
 
 
 class DecisionProblem:
@@ -116,23 +120,27 @@ class DecisionProblem:
         return parts
 
     def _loss_of(self, rule: tuple[sp.Expr, ...]) -> sp.Expr:
+        if len(rule) == 1 and isinstance(rule[0], sp.Piecewise):
+            return sp.Piecewise(*((self._loss_of((case,)), event) for case, event in rule[0].args))
         if not isinstance(self._loss, Mapping):
             return substitute(
                 self._loss, {axis.variable: part for axis, part in zip(self.axes, rule, strict=True)}
             )
         losses = {action_term(name): loss for name, loss in self._loss.items()}
-        cases = rule[0].args if isinstance(rule[0], sp.Piecewise) else [(rule[0], sp.true)]
-        for name in (name for name, _ in cases if name not in losses):
+        if rule[0] not in losses:
             names = list(map(str, losses))
             raise ModelError(
-                f"{name} is not an action; they are {listing(names)}.{suggestion(str(name), names)}"
+                f"{rule[0]} is not an action; they are {listing(names)}.{suggestion(str(rule[0]), names)}"
             )
-        return sp.Piecewise(*((losses[name], event) for name, event in cases))
+        return losses[rule[0]]
 
     def _settled(self, found: Expected, label: Label, reason: str, description: str) -> sp.Expr:
         finite_risk(found := found.given(self._facts), description)
         try:
-            value = as_float(settle(reduced(refine(found.value, self._facts), self._facts)))
+            roots = {root: as_float(root) for root in found.value.atoms(Root)}
+            value = as_float(
+                settle(reduced(refine(substitute(found.value, roots), self._facts), self._facts))
+            )
         except ImproperError:
             value = finite_risk(Expected(sp.oo), description).value
         record(Equation(label, found.value, value, reason, self._facts))
@@ -170,20 +178,55 @@ class DecisionProblem:
         >>> sb.DecisionProblem(model, "(p - a)^2", "a").integrated_risk("x/10")
         1/60
         """
+        if normalised_priors(self.state.valued)[1]:
+            # Far out, the risk is hard to compute, and an improper prior gives it as much weight as anywhere.
+            with silently():
+                law, facts = posterior(self.state, ())._proper
+                risk = expected(law, self._loss_of(self._rule(rule)), facts)
+            if not risk.conditions and (found := self._over_marginal(risk.value)) is not None:
+                return found
+        return self._over_prior(rule)
+
+    def _over_prior(self, rule: Any) -> sp.Expr:
         risk = self._risk(rule)
         priors, improper, _ = normalised_priors(self.state.valued)
         facts = self._facts.without(self.state.valued.unknown)
-        found = Expected(risk)
         with silently():
-            if not improper:
-                found = expected(chain(list(priors)), risk, facts)
+            found = Expected(risk) if improper else expected(chain(list(priors)), risk, facts)
             for place, prior in enumerate(priors if improper else ()):
-                inside = facts_of(priors[place + 1 :], facts)
-                step = (expected if is_normalised(prior) else _against_measure)(prior, found.value, inside)
-                found = Expected(step.value, found.conditions + step.conditions)
-                finite_risk(found, "its integral over the prior")
+                step = (expected if is_normalised(prior) else _against_measure)(
+                    prior, found.value, facts_of(priors[place + 1 :], facts)
+                )
+                found = finite_risk(Expected(step.value, found.conditions + step.conditions), _OVER_PRIOR)
+        return present(self._settled(found, Label("r"), "average over the prior", _OVER_PRIOR))
+
+    def _over_marginal(self, posterior_risk: sp.Expr) -> sp.Expr | None:
+        """The same integral in the other order, if the posterior risk depends on the data through one number."""
+        structure = self.state.valued
+        priors, improper, _ = normalised_priors(structure)
+        observed = involves(axis.key for sample in structure.samples for axis in sample.row.axes)
+        if not observed(posterior_risk):
+            found = (
+                Expected(sp.nan, (NEVER,)) if improper and posterior_risk != 0 else Expected(posterior_risk)
+            )
+        elif (reduction := in_one_variable(self._samples, posterior_risk, self._facts)) is None:
+            return None
+        else:
+            (law, quantity), facts = reduction, self._facts.without(structure.unknown)
+            axis = loosened(law.axis, structure.unknown)[0]
+            with silently():
+                joint = update(
+                    priors, (factor_of(law, structure.unknown),), law.assumed(self._facts) | axis.facts, ()
+                )
+                if joint.obstacle or joint.conditions:
+                    return None
+                if improper:
+                    found = _against_measure(Formula((axis,), joint.log_mass), quantity, facts)
+                else:
+                    found = expected(named(joint.log_mass, axis, facts), quantity, facts)
+        record(Heading("Integrated risk"))
         return present(
-            self._settled(found, Label("r"), "average over the prior", "its integral over the prior")
+            self._settled(found, Label("r"), "average the posterior risk over the data", _OVER_PRIOR)
         )
 
     def bayes_risk(self) -> sp.Expr:
@@ -193,7 +236,10 @@ class DecisionProblem:
         >>> sb.DecisionProblem(model, "(r - a)^2", "a").bayes_risk()
         k/(b*(b + n))
         """
-        return self.integrated_risk(self.bayes_rule())
+        best = self._best()
+        stated = best.risk.has(sp.nan) or isinstance(best.action, sp.Piecewise)
+        found = None if stated else self._over_marginal(best.risk)
+        return self._over_prior(best.action) if found is None else found
 
     def _gap(self, rule: Any, other: Any) -> sp.Expr:
         gap = difference(self._risk(other), self._risk(rule), self._facts)
@@ -259,7 +305,7 @@ class DecisionProblem:
             ends = [end for s in structure.samples for axis in s.row.axes for end in axis.support.expressions]
             if not best.unique or any(map(structure.unknown, ends)):
                 return None
-            risk = self.integrated_risk(rule)
+            risk = self.bayes_risk()
         except (ImproperError, NoClosedFormError) as error:
             record(Remark(f"Neither condition can be checked. {error}".replace("{", "{{").replace("}", "}}")))
             return None
@@ -295,12 +341,12 @@ def _likely_values(structure: Structure, axis: Axis) -> list[sp.Expr]:
     return sorted(axis.chart.inverse().at(end, axis.facts) for end in ends)
 
 
-def _against_measure(prior: Any, quantity: sp.Expr, facts: Facts) -> Expected:
+def _against_measure(prior: Law, quantity: sp.Expr, facts: Facts) -> Expected:
     """The integral of a quantity times an improper prior."""
     if isinstance(prior, Plate):
         raise NoClosedFormError("An integrated risk needs a proper prior for an indexed parameter.")
-    if quantity != 0 and not involves(axis.key for axis in prior.axes)(quantity):
-        return Expected(sp.nan, (NEVER,))
+    if not involves(axis.key for axis in prior.axes)(quantity):
+        return Expected(sp.S.Zero) if quantity == 0 else Expected(sp.nan, (NEVER,))
     integral = quantity * Exp(prior.log_density)
     for axis in prior.axes:
         plain, there, _ = in_plain_symbol(axis, facts, integral)

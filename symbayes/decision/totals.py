@@ -6,13 +6,15 @@ from itertools import product
 
 import sympy as sp
 
+from symbayes.algebra.calculus import derivative
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import reduced
 from symbayes.algebra.logs import log_of, refine
 from symbayes.algebra.statistics import SampleMax
 from symbayes.algebra.symbols import stand_in
 from symbayes.distributions.families import Binomial, NegativeBinomial
-from symbayes.integration.expectation import expectation
+from symbayes.integration.expectation import expectation, general_member
+from symbayes.integration.family import template
 from symbayes.integration.laws import Law, Member
 from symbayes.integration.operations import named, transformed
 from symbayes.integration.tails import log_tail
@@ -20,10 +22,13 @@ from symbayes.integration.tails import log_tail
 _TILT = stand_in("tilt")
 
 
-def _cumulant_function(law: Law, facts: Facts) -> sp.Expr:
-    """log E[exp(s x)], for s near 0."""
-    near = law.assumed(facts) | Facts(vanishing=frozenset([_TILT]))
-    return log_of(expectation(law, sp.exp(_TILT * law.axis.variable), near).value, near)
+def _cumulant_slope(law: Member) -> sp.Expr:
+    """The derivative of log E[exp(s x)], for s near 0. It is found for the family, and then filled in."""
+    general = general_member(law.rule)
+    interior = template(law.rule).facts.assume_positive(*(need.gap for need in general.requirements))
+    near = interior | Facts(vanishing=frozenset([_TILT]))
+    function = log_of(expectation(general, sp.exp(_TILT * general.variable), near).value, near)
+    return law.fill(derivative(function, _TILT))
 
 
 def law_of_total(row: Law, summand: sp.Expr, count: sp.Expr, total: sp.Symbol, facts: Facts) -> Law | None:
@@ -35,7 +40,7 @@ def law_of_total(row: Law, summand: sp.Expr, count: sp.Expr, total: sp.Symbol, f
     one = transformed(row, total, summand, facts)
     if not isinstance(one, Member):
         return None
-    wanted = count * _cumulant_function(one, facts)
+    wanted = count * _cumulant_slope(one)
     scaled = product(*([value * count**power for power in range(3)] for value in one.values))
     candidates = [Member(total, one.rule, values) for values in scaled]
     if one.rule.discrete:
@@ -46,9 +51,9 @@ def law_of_total(row: Law, summand: sp.Expr, count: sp.Expr, total: sp.Symbol, f
     return None
 
 
-def _matches(law: Law, wanted: sp.Expr, facts: Facts) -> bool:
+def _matches(law: Member, wanted: sp.Expr, facts: Facts) -> bool:
     sound = all(facts.holds(need) for need in law.requirements) and all(map(facts.is_integer, law.integers))
-    return sound and reduced(_cumulant_function(law, facts) - wanted) == 0
+    return sound and reduced(_cumulant_slope(law) - wanted) == 0
 
 
 def law_of_extreme(

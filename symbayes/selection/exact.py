@@ -54,7 +54,7 @@ class Exact:
     @property
     def method(self) -> str:
         terms = [self._term("mean", block).value for block in self.blocks[:1]]
-        return "quadrature" if sp.Tuple(*self.posterior.expressions, *terms).has(Numeric) else "closed form"
+        return "quadrature" if sp.Tuple(*self.posterior.expressions, *terms).atoms(Numeric) else "closed form"
 
     def total(self, kind: str) -> sp.Expr:
         """The sum over the rows of one of the terms of `term_of`."""
@@ -124,8 +124,7 @@ class Exact:
             return doubtful
         term = self._term("left out", block)
         for gap in (each.gap for each in term.conditions if block.is_numeric(each.gap, dict(term.values))):
-            size = sp.Add(*map(sp.Abs, sp.Add.make_args(gap)))
-            doubtful |= ~(block.evaluate(gap / size, dict(term.values)) > _LEAST_SHARE)
+            doubtful |= ~(block.evaluate(_share(gap), dict(term.values)) > _LEAST_SHARE)
         return doubtful
 
     def _prior_components(self) -> int:
@@ -183,6 +182,14 @@ class Exact:
                 mean = expected(self.posterior, residual, self.facts | block.facts)
             totals.append(_checked_total(block, Term(tidy(mean.value) ** 2, mean.conditions)))
         return sp.Add(*totals)
+
+
+def _share(gap: sp.Expr) -> sp.Expr:
+    """A difference as a share of the sizes of its terms, factor by factor."""
+    factors = (
+        factor.base if factor.is_Pow and factor.exp.is_odd else factor for factor in sp.Mul.make_args(gap)
+    )
+    return sp.Mul(*(factor / sp.Add(*map(sp.Abs, sp.Add.make_args(factor))) for factor in factors))
 
 
 def _few(rows: int) -> int:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
 
 from symbayes.algebra.entry import as_scalar
 from symbayes.algebra.facts import Condition
-from symbayes.algebra.results import exponentiate, merge_logs, present
+from symbayes.algebra.forms import partition
+from symbayes.algebra.results import evaluated, exponentiate, merge_logs, present
 from symbayes.algebra.symbols import by_name, free, listing
+from symbayes.decision.losses import in_symbols
 from symbayes.derivation.recorder import record
 from symbayes.derivation.steps import Equation, Heading, Label
 from symbayes.errors import DataError, ImproperError, ModelError
@@ -18,8 +21,9 @@ from symbayes.inference.posterior import log_evidence
 from symbayes.inference.state import State
 from symbayes.inference.unwrap import state_of
 from symbayes.integration.binding import broken
+from symbayes.integration.expectation import Expected
 from symbayes.selection.intrinsic import log_correction
-from symbayes.selection.masses import log_mass
+from symbayes.selection.masses import log_mass, solved_mass
 from symbayes.selection.same_data import require_same_data
 
 # Each grade holds from its Bayes factor up to the next one's.
@@ -39,44 +43,50 @@ def proper_log_evidence(state: State, name: object) -> sp.Expr:
     return log_evidence(state)
 
 
-def _log_fractional(state: State, fraction: sp.Expr) -> sp.Expr:
+def _log_fractional(state: State, fraction: sp.Expr) -> Expected:
+    """The log evidence of the rest of the likelihood, once the fraction has made the prior proper."""
     whole = log_mass(state)
     record(Heading("With the likelihood raised to the power {0}", (fraction,)))
     try:
-        return whole if whole == -sp.oo else whole - log_mass(state, fraction)
+        part = solved_mass(state, fraction)
     except ImproperError as error:
         raise ImproperError(
             f"The fraction {fraction} is too small to make the prior proper. {error}"
         ) from None
+    needs = tuple(each for each in part.conditions if free(each.gap) and free(each.gap) <= free(fraction))
+    return Expected(whole if whole == -sp.oo else whole - part.log_mass, needs)
 
 
-def _log_factor(first: Any, second: Any, fraction: Any, intrinsic: Any) -> sp.Expr:
+def _log_factor(first: Any, second: Any, fraction: Any, intrinsic: Any) -> Expected:
     states = {"m1": state_of(first), "m0": state_of(second)}
     require_same_data(states)
     if fraction is not None:
-        fraction = as_scalar(fraction)
+        fraction = states["m1"].sized(as_scalar(in_symbols(fraction, states["m1"].structure.known)))
         if intrinsic or broken([Condition(fraction), Condition(1 - fraction, strict=False)]):
             raise ModelError("Give either a fraction above 0 and at most 1, or intrinsic=.")
-    logs = []
+    found = []
     for name, state in states.items():
         record(Heading(f"The model {name}"))
         if fraction is not None:
-            logs.append(_log_fractional(state, fraction))
+            found.append(_log_fractional(state, fraction))
         else:
-            logs.append(log_mass(state) if intrinsic else proper_log_evidence(state, name))
-    if logs[0] == logs[1] == -sp.oo:
+            found.append(Expected(log_mass(state) if intrinsic else proper_log_evidence(state, name)))
+    above, below = (each.value for each in found)
+    if above == below == -sp.oo:
         raise DataError("The data are impossible under both models.")
-    by_name(free(sp.Tuple(*logs)))
+    by_name(free(sp.Tuple(above, below)))
     record(Heading("Bayes factor"))
-    ratio, reason = logs[0] - logs[1], "the ratio of the evidences"
+    ratio, reason = above - below, "the ratio of the evidences"
     if intrinsic:
         average = "arithmetic" if intrinsic is True else intrinsic
         ratio += log_correction(*states.values(), average)
         reason += f", times the {average} average of the training sets' inverse ratios"
     facts = model_facts(states["m1"].valued) | model_facts(states["m0"].valued)
-    merged = ratio if ratio.is_infinite else merge_logs(ratio)
-    record(Equation(Label("B"), ratio, merged, reason, facts, logged=True))
-    return merged
+    symbolic, numeric = partition(sp.Add.make_args(ratio), lambda term: not free(term))
+    merged = ratio if ratio.is_infinite else merge_logs(sp.Add(evaluated(sp.Add(*numeric)), *symbolic))
+    conditions = found[0].conditions + found[1].conditions
+    record(Equation(Label("B"), ratio, merged, reason, facts.assume(*conditions), logged=True))
+    return Expected(merged, tuple(dict.fromkeys(conditions))).given(facts)
 
 
 def log_bayes_factor(m1: Any, m0: Any, fraction: Any = None, intrinsic: Any = None) -> sp.Expr:
@@ -86,7 +96,7 @@ def log_bayes_factor(m1: Any, m0: Any, fraction: Any = None, intrinsic: Any = No
     >>> sb.log_bayes_factor(sb.Model("x ~ Normal(mean=m, sd=1)", "m ~ PointMass(1)").observe([1, 2]), point)
     2
     """
-    return present(_log_factor(m1, m0, fraction, intrinsic))
+    return present(_log_factor(m1, m0, fraction, intrinsic).as_expression())
 
 
 def bayes_factor(m1: Any, m0: Any, fraction: Any = None, intrinsic: Any = None) -> sp.Expr:
@@ -100,7 +110,8 @@ def bayes_factor(m1: Any, m0: Any, fraction: Any = None, intrinsic: Any = None) 
     >>> sb.bayes_factor(sb.Model("x ~ Binomial(trials=10, p=p)", "p ~ Flat()").observe(7), fair)
     128/165
     """
-    return present(exponentiate(_log_factor(m1, m0, fraction, intrinsic)))
+    found = _log_factor(m1, m0, fraction, intrinsic)
+    return present(replace(found, value=exponentiate(found.value)).as_expression())
 
 
 def jeffreys_scale(factor: Any, version: str = "log10") -> str:

@@ -30,10 +30,14 @@ def derive_mass(joint: JointDensity, power: sp.Expr = sp.S.One) -> Solved:
     return derive_posterior(raised).times(power * joint.constant)
 
 
-def log_mass(state: State, power: sp.Expr = sp.S.One) -> sp.Expr:
-    """The log of the integral of prior * likelihood**power; an `ImproperError` if that diverges."""
+def solved_mass(state: State, power: sp.Expr) -> Solved:
+    """The integral of prior * likelihood**power; an `ImproperError` if that diverges."""
     for sample in state.valued.samples:
         require_mass_one(state.valued, sample.row, "A Bayes factor")
     solved, _ = state.answer(partial(derive_mass, power=power), mass=True)
     require_finite(solved)
-    return merge_logs(solved.log_mass)
+    return solved
+
+
+def log_mass(state: State) -> sp.Expr:
+    return merge_logs(solved_mass(state, sp.S.One).log_mass)

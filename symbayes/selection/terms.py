@@ -12,12 +12,12 @@ import sympy as sp
 
 from symbayes.algebra.calculus import derivative
 from symbayes.algebra.facts import Condition, Facts
-from symbayes.algebra.forms import tidy
+from symbayes.algebra.forms import Depends, as_fraction, tidy
 from symbayes.algebra.logs import refine
 from symbayes.algebra.results import merge_logs
 from symbayes.algebra.special import LogIndicator
 from symbayes.algebra.substitution import substitute
-from symbayes.algebra.symbols import free, stand_in
+from symbayes.algebra.symbols import free, involves, stand_in
 from symbayes.derivation.recorder import record, recording, remembered, silently
 from symbayes.derivation.steps import Definition, Equation, Label
 from symbayes.errors import ImproperError
@@ -28,6 +28,7 @@ from symbayes.integration.expectation import Expected
 from symbayes.integration.factors import Factor
 from symbayes.integration.laws import Law, Member, Mix, chain
 from symbayes.integration.moments import covariance, expected
+from symbayes.numeric.integrals import Numeric
 from symbayes.numeric.opaque import Opaque
 
 _POWER = stand_in("s")
@@ -86,7 +87,18 @@ def _derive(kind: str, laws: Laws, quantity: sp.Expr, facts: Facts) -> Expected:
     )
     label = Label("log p" if sign == 1 else "log p_loo", (sp.Symbol("row"),))
     _record(label, sign, sign * quantity, laws, value, reason, inside.assume(*solved.conditions))
-    return Expected(value, solved.conditions)
+    random = involves(axis.key for law in laws for axis in law.axes)
+    conditions = [
+        Condition(_without_scales(each.gap, random, inside), each.strict) for each in solved.conditions
+    ]
+    return Expected(value, tuple(each for each in conditions if not inside.holds(each)))
+
+
+def _without_scales(gap: sp.Expr, random: Depends, facts: Facts) -> sp.Expr:
+    """A gap such as v*(1 - k), less the factors that hold a positive parameter."""
+    if not random(gap):
+        return gap
+    return sp.Mul(*(f for f in sp.Mul.make_args(as_fraction(gap)) if not (random(f) and facts.positive(f))))
 
 
 def _record(
@@ -121,7 +133,13 @@ def _cumulant(order: int, laws: Laws, quantity: sp.Expr, facts: Facts) -> Expect
             return Expected(value)
     law = chain(list(laws))
     with silently():
-        found = expected(law, quantity, facts) if order == 1 else covariance(law, quantity, quantity, facts)
+        found = expected(law, quantity, facts)
+        if order == 2 and found.value.atoms(Numeric):
+            # The 1 keeps the integrand from 0, where it could not be computed to a relative accuracy.
+            found = expected(law, (quantity - found.value) ** 2 + 1, facts)
+            found = replace(found, value=found.value - 1)
+        elif order == 2:
+            found = covariance(law, quantity, quantity, facts)
     record(Equation(label, None, found.value, "under the posterior", facts))
     return found
 
