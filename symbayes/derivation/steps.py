@@ -12,7 +12,7 @@ from symbayes.algebra.facts import NO_FACTS, Facts
 
 @dataclass(frozen=True)
 class Label:
-    """The left side of a line: `name(of | given)`, such as p(theta | x) or E[g]; a bare name if `of` is empty."""
+    """The left side of a line: `name(of | given)`, as in p(theta | x); a bare name if `of` is empty."""
 
     name: str
     of: tuple[sp.Basic, ...] = ()
@@ -69,6 +69,7 @@ class Equation:
     up_to: tuple[sp.Expr, ...] = ()
     terms: tuple[sp.Basic, ...] = ()
     restates: bool = False  # `before` was on the page already, so it is checked and not shown
+    approximate: bool = False  # what the label names is only near the two sides
 
 
 @dataclass(frozen=True)

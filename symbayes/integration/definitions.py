@@ -1,6 +1,8 @@
 """An expectation or a probability as the integral that defines it, for the record."""
 
 from collections.abc import Iterable
+from numbers import Real
+from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -12,7 +14,7 @@ from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis, restrict
 from symbayes.algebra.symbols import involves, stand_in
 from symbayes.derivation.recorder import record, recording
-from symbayes.derivation.steps import Equation, Heading, Label
+from symbayes.derivation.steps import Equation, Heading, Label, Remark
 from symbayes.integration.elimination import ancestry
 from symbayes.integration.expectation import Expected
 from symbayes.integration.integral import in_plain_symbol, numeric_integral
@@ -63,3 +65,27 @@ def record_probability(law: Law, event: Boolean, value: sp.Expr, facts: Facts) -
         if bounds == 0:
             integral = integral_over(Exp(law.log_density), (inner, *law.axes[1:]))
             _record("Probability", Label("P", (event,)), law, integral, value, facts)
+
+
+def record_mass(title: str, law: Law, region: sp.Set, mass: Any, rule: str = "") -> None:
+    """The rule that fixes a region, and the integral that shows it to have this mass."""
+    if not recording():
+        return
+    record(Heading(title), *[Remark(rule)] * bool(rule))
+    if _is_plain(law) and isinstance(region, sp.Interval) and not (law.axis.support.discrete or law.symbols):
+        variable, support = law.axis.variable, law.axis.support.narrowed(region.start, region.end, NO_FACTS)
+        if region.start == -sp.oo or region.end == sp.oo:
+            event = variable <= region.end if region.start == -sp.oo else variable > region.start
+        else:
+            event = sp.Contains(variable, region, evaluate=False)
+        if support.lower < support.upper:
+            integral = integral_over(Exp(law.log_density), [law.axis.on(support)])
+            record(Equation(Label("P", (event,)), integral, sp.sympify(mass, strict=True), ""))
+
+
+def record_tail(title: str, law: Law, end: Any, mass: Any, *, upper: bool = False) -> None:
+    """`record_mass` for one side of a point, if that is a single number."""
+    if recording() and all(
+        isinstance(each, Real) or getattr(each, "is_number", False) for each in (end, mass)
+    ):
+        record_mass(title, law, sp.Interval(end, sp.oo) if upper else sp.Interval(-sp.oo, end), mass)

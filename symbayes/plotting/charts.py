@@ -38,6 +38,10 @@ def axis_label(expr: sp.Expr) -> str:
     return plain(Text().doprint(expr)) if r"\text" in latex or r"\mathrm" in latex else f"${latex}$"
 
 
+def legend_above(ax: Any) -> None:
+    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=1)
+
+
 def require_numbers(symbols: frozenset[sp.Basic]) -> None:
     if symbols:
         raise ModelError(f"A plot needs values for {listing(symbols)}. Give them with subs() or observe().")
@@ -65,5 +69,5 @@ def curves(
     for name, values in heights.items():
         ax.plot(grid, values, label=plain(name))
     ax.set(xlabel=axis_label(symbol), ylabel=plain(label), xlim=(float(lower), float(upper)))
-    ax.legend(frameon=False)
+    legend_above(ax)
     return ax

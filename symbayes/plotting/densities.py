@@ -8,7 +8,7 @@ import numpy as np
 from symbayes.distributions import intervals, quantiles
 from symbayes.distributions.evaluation import density_at
 from symbayes.integration.laws import Atom, Law, Mix
-from symbayes.plotting.charts import POINTS, axes_or_new, axis_label, require_numbers
+from symbayes.plotting.charts import POINTS, axes_or_new, axis_label, legend_above, require_numbers
 
 _MOST_STEMS = 80
 _TAIL = 0.001
@@ -65,7 +65,7 @@ def label_axes(ax: Any, law: Law) -> Any:
         xlabel=axis_label(law.axis.variable), ylabel="probability" if law.axis.support.discrete else "density"
     )
     ax.set_ylim(bottom=0, auto=None)
-    ax.legend(frameon=False)
+    legend_above(ax)
     return ax
 
 

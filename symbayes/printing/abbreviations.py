@@ -57,6 +57,11 @@ def with_statistics(expr: sp.Basic, known: Iterable[sp.Basic] = ()) -> sp.Basic:
     )
 
 
+def is_plain_total(node: sp.Sum) -> bool:
+    """A sum of entries, of their powers or of their products."""
+    return all(factor.as_base_exp()[0].is_Indexed for factor in sp.Mul.make_args(node.function))
+
+
 def statistic_name(node: sp.Expr, printer: Printer, taken: Iterable[str]) -> str:
     """x-bar for a mean, S for a centred sum of squares, T for a total and Z for a normaliser."""
     if isinstance(node, Numeric):

@@ -13,17 +13,27 @@ _ARGUMENTS = {r"\frac": 2, r"\binom": 2, r"\overset": 2, r"\sqrt": 1, "^": 1, "_
     (r"\text", r"\mathrm", r"\mathbf", r"\operatorname", r"\bar", r"\hat", r"\tilde", r"\overline"), 1
 )
 _WIDTHS = {
-    " ": 0, r"\,": 0.17, r"\ ": 0.33, r"\quad": 1, ",": 0.45, ".": 0.28, "!": 0.28, "/": 0.5, "m": 0.88,
+    " ": 0,
+    r"\,": 0.17,
+    r"\ ": 0.33,
+    r"\quad": 1,
+    ",": 0.45,
+    ".": 0.28,
+    "!": 0.28,
+    "/": 0.5,
+    "m": 0.88,
     **dict.fromkeys(("+", "-", r"\times", r"\dots", r"\cdots"), 1.25),
     **dict.fromkeys(("=", "<", ">", r"\le", r"\leq", r"\geq", r"\sim", r"\in", r"\propto", r"\approx"), 1.35),
     **dict.fromkeys((r"\log", r"\exp", r"\max", r"\min", r"\det", r"\sin", r"\cos", r"\sum", r"\prod"), 1.8),
     **dict.fromkeys((r"\mid", r"\cdot", r"\int", r"\infty", r"\wedge", r"\vee", r"\cup"), 1),
 }
 _SCRIPT = 0.72
-# Where a line may end, the best places first, and what the next line then starts with.
-_BREAKS = {"=": (0, "= "), r"\approx": (0, r"\approx "), r"\quad": (0, ""), ",": (1, ""), "+": (2, "+ "), "-": (2, "- "), r"\times": (2, r"\times "),
-           r"\,": (3, r"\times "), r"\cdot": (3, r"\times "), r"\wedge": (2, r"\wedge "), r"\cup": (2, r"\cup "),
-           " ": (4, "")}  # fmt: skip
+# Where a line may end, the best places first, and what the next starts with if not that token.
+_PLACES = (r"\quad", r"= \approx", ",", r"+ - \times \wedge \cup", r"\, \cdot")
+_RANKS = {token: rank for rank, tokens in enumerate(_PLACES) for token in tokens.split()} | {
+    " ": len(_PLACES)
+}
+_RESTARTS = {r"\quad": "", ",": "", " ": "", r"\,": r"\times ", r"\cdot": r"\times "}
 
 
 @dataclass
@@ -125,9 +135,9 @@ def broken(latex: str, room: float) -> list[str]:
         for place, (depth, box) in enumerate(rest):
             spaced = box.token not in "+-" or (place and rest[place - 1][1].token == " ")
             keyword = box.token == "=" and depth
-            if box.token in _BREAKS and spaced and not keyword and used > 4:
+            if box.token in _RANKS and spaced and not keyword and used > 4:
                 # A nearly empty line is worse than a poor place.
-                places.append((used < room / 3, depth, _BREAKS[box.token][0], -place))
+                places.append((used < room / 3, depth, _RANKS[box.token], -place))
             used += _box_width(box) + 0.3 * box.token.startswith(r"\Big")
             if used > room and places:
                 break
@@ -136,6 +146,6 @@ def broken(latex: str, room: float) -> list[str]:
         place = -min(places)[-1]
         token = rest[place][1].token
         lines.append(start + "".join(str(box) for _, box in rest[:place]).strip() + "," * (token == ","))
-        rest, start = rest[place + 1 :], _BREAKS[token][1]
+        rest, start = rest[place + 1 :], _RESTARTS.get(token, f"{token} ")
         if token == r"\," and re.match(r"\s*d", "".join(str(box) for _, box in rest[:2])):
             start = ""

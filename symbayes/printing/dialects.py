@@ -110,6 +110,9 @@ class Text(Arrangement, StrPrinter):
     def _print_Relational(self, relation: sp.Rel) -> str:
         return f"{self._print(relation.lhs)} {relation.rel_op.replace('==', '=')} {self._print(relation.rhs)}"
 
+    def _print_Contains(self, event: sp.Contains) -> str:
+        return " in ".join(map(self._print, event.args))
+
     def _print_Interval(self, interval: sp.Interval) -> str:
         ends = f"{self._print(interval.start)}, {self._print(interval.end)}"
         return "[("[bool(interval.left_open)] + ends + "])"[bool(interval.right_open)]

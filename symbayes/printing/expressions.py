@@ -79,7 +79,8 @@ class Arrangement:
     unknowns: frozenset[sp.Basic] = frozenset()
     squared: frozenset[sp.Basic] = frozenset()
     values: Mapping[sp.Basic, sp.Basic] = {}
-    small = False
+    small = False  # within a superscript
+    stated = False  # within the statement of the model
     density_letter = "p"
     typeset = False  # whether a fraction bar groups, and a sum or a log runs on without brackets
 
@@ -231,7 +232,7 @@ class Arrangement:
             return self.operand(base, closed=not last)
         if power == sp.S.Half:
             return self.root(self._print(base))
-        if base.is_Add and power.is_even and len(base.args) == 2:
+        if base.is_Add and power == 2 and len(base.args) == 2 and 1 not in base.args:
             base = self._leading_first(base)
         return self.raised(self.operand(base, closed=True, tight=True), power)
 

@@ -72,6 +72,10 @@ def is_named(law: Law) -> bool:
 
 
 def _family(law: Member, printer: Printer) -> str:
+    if printer.stated and law.rule.__name__ == "Gamma" and law.parameters["shape"] == 1:
+        return printer.words("Exponential") + printer.brackets(
+            f"{printer.words('rate')} = {printer.doprint(law.parameters['rate'])}"
+        )
     keywords = len(law.parameters) > 1 and not law.parameters.keys() <= _UNAMBIGUOUS
     values = [
         f"{keyword if len(keyword) == 1 else printer.words(keyword.replace('_', ' '))} = " * keywords
@@ -126,7 +130,8 @@ def formula_text(law: Law, printer: Printer) -> str:
 
 def conditioned(law: Law, printer: Printer, given: Iterable[sp.Basic]) -> Label:
     """p(variables | given), where the unknowns that the law depends on are given as well."""
-    entries = sp.Tuple(*law.expressions).atoms(sp.Indexed)
+    whole = sp.Tuple(*law.expressions)
+    entries = [entry for entry in sorted(whole.atoms(sp.Indexed), key=str) if free(entry) <= free(whole)]
     parents = [
         next((entry for entry in entries if entry.base == key), key**2 if key in printer.squared else key)
         for key in sorted(law.symbols & printer.unknowns, key=str)

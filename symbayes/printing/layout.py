@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from numbers import Number
 from typing import Any
 
 import sympy as sp
@@ -14,6 +15,7 @@ from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import size
 from symbayes.algebra.logs import log_of
 from symbayes.algebra.results import exponentiate, merge_logs, present, settle
+from symbayes.algebra.special import Exp
 from symbayes.algebra.statistics import Mean, Reduction, Spread
 from symbayes.algebra.substitution import Sequence as Values
 from symbayes.algebra.substitution import substitute
@@ -24,6 +26,7 @@ from symbayes.integration.laws import Chain, Cut, Law, Mapped, Member, Plate
 from symbayes.numeric.integrals import Numeric
 from symbayes.printing.abbreviations import (
     abbreviated,
+    is_plain_total,
     name_statistics,
     nodes_in,
     statistic_rows,
@@ -34,7 +37,15 @@ from symbayes.printing.blocks import Block, Display, Formula, Paragraph, Row, Se
 from symbayes.printing.dialects import Printer
 from symbayes.printing.factors import without_constants
 from symbayes.printing.laws import conditioned, declare, formula_text, is_named, label_text, statements
-from symbayes.printing.objects import expressions_of, laws_of, object_rows, parts_of, value_rows, value_text
+from symbayes.printing.objects import (
+    Typeset,
+    expressions_of,
+    object_rows,
+    value_rows,
+    value_text,
+)
+
+Numbers = dict[sp.Basic, sp.Basic]
 
 _SHORT_RESULT = 24
 _LONGEST_FILLED = 80
@@ -79,6 +90,7 @@ def lay_out(steps: Sequence[Step], printer: Printer) -> list[Block]:
     for step, following in pairwise([*steps, None]):
         if isinstance(step, record.Binding) and isinstance(following, record.Conclusion):
             page.heading(record.Heading("Result"))
+            page.wants_log = following.name.startswith("log")
         getattr(page, type(step).__name__.lower())(step)
     page.close()
     return page.blocks
@@ -92,6 +104,7 @@ class _Page:
         self.blocks: list[Block] = []
         self.rows: list[Row] = []
         self.title: Title | None = None
+        self.section: Title | None = None
         self.defined: set[sp.Basic] = set()
         self.priors: dict[sp.Expr, Member] = {}
         self.updated: dict[sp.Expr, sp.Expr] = {}  # from a posterior's parameter to its name
@@ -100,6 +113,9 @@ class _Page:
         self.value: Any = None
         self.last: list[str] = []  # the right sides of the last display, while no sentence has followed it
         self.data: tuple[sp.Basic, ...] = ()
+        self.domains: dict[str, None] = {}
+        self.wants_log = True
+        self.subject: Law | None = None  # the last result, if it was a density
         self.worked_out: set[tuple[sp.Expr, sp.Expr]] = set()
         formulas = [expr for step in steps for expr in _formulas(step)]
         self.symbols = {symbol.name for symbol in free_in(formulas) if not isinstance(symbol, sp.Dummy)}
@@ -116,16 +132,19 @@ class _Page:
         name_statistics(printer, [*self.statistics, *self._worth_naming(steps)], taken)
 
     def _worth_naming(self, steps: Sequence[Step]) -> list[sp.Basic]:
-        """The normalisers with no closed form, and the sums of data that a named posterior depends on."""
-        laws = [step.law for step in steps if isinstance(step, record.Recognition) and is_named(step.law)]
-        values = [with_statistics(expr, self.statistics) for law in laws for expr in law.expressions]
-        sums = [node for node in nodes_in(values, sp.Sum) if type(node) is sp.Sum]
-        unnamed = [step for step in steps if isinstance(step, record.Recognition) and not is_named(step.law)]
-        normalisers = nodes_in((with_statistics(step.log_mass, self.statistics) for step in unnamed), Numeric)
-        return [node for node in normalisers if self.printer.unknowns.isdisjoint(free(node))] + [
-            node
-            for node in sums
-            if self.printer.unknowns.isdisjoint(free(node)) and not node.function.has(sp.Sum, Reduction)
+        """The normalisers with no closed form, the plain totals, and the sums in a named posterior."""
+
+        def found(exprs: Iterable[sp.Basic], kind: type) -> list[sp.Basic]:
+            nodes = nodes_in((with_statistics(expr, self.statistics) for expr in exprs), kind)
+            return [node for node in nodes if self.printer.unknowns.isdisjoint(free(node))]
+
+        laws = [step for step in steps if isinstance(step, record.Recognition)]
+        sums = found((expr for step in laws if is_named(step.law) for expr in step.law.expressions), sp.Sum)
+        ends = (step.after for step in steps if isinstance(step, record.Equation))
+        sums += [node for node in found(ends, sp.Sum) if is_plain_total(node)]
+        normalisers = found((step.log_mass for step in laws if not is_named(step.law)), Numeric)
+        return normalisers + [
+            node for node in sums if type(node) is sp.Sum and not node.function.has(sp.Sum, Reduction)
         ]
 
     def shown(self, expr: sp.Basic, *, short: bool = True) -> sp.Basic:
@@ -145,13 +164,16 @@ class _Page:
 
     def add(self, block: Block) -> None:
         self.blocks += [self.title] * (self.title is not None) + [block]  # type: ignore[list-item]
-        self.title = None
+        self.section, self.title = self.title or self.section, None
 
     def close(self) -> None:
         """End the display, and define the names that it brought in."""
         if self.rows:
             self.add(Display(tuple(self.rows)))
             self.last, self.rows = [row.right for row in self.rows], []
+        if self.domains:
+            self.add(Paragraph(_listing("with ", list(self.domains), ".")))
+            self.domains = {}
         definitions = statistic_rows(self.printer, self.defined)
         if sum(len(row.right) for row in definitions) > _INLINE_DEFINITIONS or any(
             "int" in row.right for row in definitions
@@ -168,7 +190,8 @@ class _Page:
 
     def heading(self, step: record.Heading) -> None:
         self.close()
-        self.title = Title(self.sentence(step.text, step.terms))
+        title = Title(self.sentence(step.text, step.terms))
+        self.title = None if title == self.section else title
 
     def remark(self, step: record.Remark) -> None:
         self.close()
@@ -176,13 +199,27 @@ class _Page:
 
     def given(self, step: record.Given) -> None:
         printer = self.printer
+        if not step.reason and step.law == self.subject:
+            return
+        self.subject = None
         if step.reason == "likelihood":
             self.updated, self.aliases, self.data = {}, {}, ()
             self.taken = set(self.symbols)
         for law in step.law.factors if isinstance(step.law, Chain) else (step.law,):
             law = law.map(self.shown)
-            self.rows += [Row(*line, (step.reason,)) for line in statements(law, printer)]
+            with printer.setting(stated=True):
+                self.rows += [Row(*line, (step.reason,)) for line in statements(law, printer)]
             single = law.base if isinstance(law, Plate) else law
+            known = [
+                each
+                for each in law.requirements
+                if free(each.gap)
+                and each.gap not in law.integers
+                and printer.unknowns.isdisjoint(free(each.gap))
+            ]
+            self.domains |= dict.fromkeys(
+                printer.doprint(each.relation()) for each in known if step.reason != "new observation"
+            )
             if isinstance(single, Member):
                 label = label_text(conditioned(single, printer, ()), printer)
                 self.rows.append(Row(label, "=", formula_text(single, printer)))
@@ -214,14 +251,19 @@ class _Page:
         label = Label(
             step.label.name, *(tuple(map(self.shown, side)) for side in (step.label.of, step.label.given))
         )
+        if self.subject is not None and label.of and not label.given and label.name in ("E", "P", "Var"):
+            label = replace(label, given=self.data)
         continues = label == self.label and bool(self.rows)
         left = "" if continues else label_text(label, self.printer)
         if step.before is not None and not continues and not step.restates:
-            self.rows.append(self.side(left, step.before, replace(step, reason="")))
+            self.rows.append(self.side(left, step.before, replace(step, before=None, reason="")))
             left = ""
         row = self.side(left, step.after, step)
         if left or row.right != self.rows[-1].right:
             self.rows.append(row)
+        if step.approximate and not continues:
+            first = max(place for place, row in enumerate(self.rows) if row.left)
+            self.rows[first] = replace(self.rows[first], relation=self.printer.mark("approx"))
         self.label, self.logged, self.value = label, step.logged, step.after
 
     def side(self, left: str, expr: sp.Expr, step: record.Equation) -> Row:
@@ -229,7 +271,7 @@ class _Page:
         printer, expr, reason = self.printer, self.shown(expr), self.sentence(step.reason, step.terms)
         relation = printer.mark("propto") if step.up_to else "="
         if not step.logged:
-            bare = step.up_to or (step.before is None and expr.has(Numeric))
+            bare = step.up_to or (step.before is None and nodes_in([expr], Numeric))
             return (
                 Row(left, relation, printer.doprint(expr), reason)
                 if bare
@@ -301,7 +343,7 @@ class _Page:
             if free(name) & used and (number := settle(substitute(value, values))) != value:
                 steps = [
                     printer.doprint(value),
-                    *self.filled(value, values),
+                    *self.filled(value, values, printer.doprint),
                     value_rows("", number, printer)[0].right,
                 ]
                 if (name, number) not in self.worked_out:
@@ -326,18 +368,33 @@ class _Page:
                 return [Row(lines[0][0], *filled[1:]), Row("", "=", lines[0][2])]
         return [Row(*line) for line in lines]
 
-    def bound_formula(self, formula: sp.Expr, values: dict[sp.Basic, sp.Basic], result: sp.Expr) -> list[Row]:
-        label = replace(self.label, name=f"log {self.label.name}") if self.logged else self.label
-        (last,) = value_rows("", self.shown(result, short=False), self.printer)
-        rights = _distinct([self.printer.doprint(formula), *self.filled(formula, values), last.right])
+    def bound_formula(self, formula: sp.Expr, values: Numbers, result: sp.Expr) -> list[Row]:
+        """The formula, the numbers put in, and the value; in logs where they are wanted or needed."""
+        printer, label, self.value = self.printer, self.label, result
+        write = printer.doprint
+        if self.logged:
+            over_rows = any(node not in printer.names for node in formula.atoms(sp.Sum))
+            if self.wants_log or over_rows or exponentiate(result).has(Exp):
+                label = replace(label, name=f"log {label.name}")
+            else:
+                write, result = printer.exponentiated, exponentiate(result)
+        (last,) = value_rows("", self.shown(result, short=False), printer)
+        rights = _distinct([write(formula), *self.filled(formula, values, write), last.right])
         rows = [Row("", "=", right) for right in rights[:-1]] + [last]
-        self.value = result
-        return [replace(rows[0], left=label_text(label, self.printer)), *rows[1:]]
+        if sum(map(len, rights)) < _INLINE_DEFINITIONS:
+            rows = [
+                Row(
+                    "",
+                    rows[0].relation,
+                    " ".join(f"{row.relation} {row.right}" for row in rows).split(" ", 1)[1],
+                )
+            ]
+        return [replace(rows[0], left=label_text(label, printer)), *rows[1:]]
 
-    def filled(self, formula: sp.Basic, values: dict[sp.Basic, sp.Basic]) -> list[str]:
+    def filled(self, formula: sp.Expr, values: Numbers, write: Callable[[sp.Expr], str]) -> list[str]:
         """The formula with the numbers in their places, and nothing worked out."""
         with self.printer.setting(values=values):
-            return [self.printer.doprint(formula)] * (size(formula) < _LONGEST_FILLED)
+            return [write(formula)] if size(formula) < _LONGEST_FILLED else []
 
     def known_values(self, pairs: Sequence[tuple[sp.Basic, sp.Basic]]) -> dict[sp.Basic, sp.Basic]:
         values = {}
@@ -357,18 +414,23 @@ class _Page:
             printer.doprint(self.shown(each, short=short)) for each in getattr(result, "conditions", ())
         ]
         if hasattr(result, "law"):
+            self.subject = result.law
             law = result.law.map(lambda expr: self.shown(expr, short=short))
             rows = [Row(*line) for line in statements(law, printer, self.data)]
         elif isinstance(result, sp.Basic | sp.MatrixBase):
             rows = self.final_value(step, short)
-        elif hasattr(result, "latex") or (
-            parts_of(result) is None and not laws_of(result) and "\n" in repr(result)
+        elif not isinstance(result, Typeset | Mapping | Number | list | tuple | str) or hasattr(
+            result, "latex"
         ):
             rows = []
         else:
             rows = object_rows(result, printer, printer.words(step.name.replace("_", " ")), self.data)
         # A result that the last line has just given is not said again.
-        if not rows or [row.right for row in rows] != self.last[-len(rows) :]:
+        said = zip(reversed(rows), reversed(self.last), strict=False)
+        if not 0 < len(rows) <= len(self.last) or not all(
+            f" {text}".endswith((f" = {row.right}", f"approx {row.right}")) or text == row.right
+            for row, text in said
+        ):
             self.heading(record.Heading("Result"))
             self.rows += rows
         if not rows:

@@ -33,9 +33,11 @@ def parts_of(obj: Any) -> Mapping[Any, Any] | None:
     """The named parts of a result: a mapping's items, or the fields that its class shows."""
     if isinstance(obj, Mapping):
         return obj
-    if not is_dataclass(obj):
+    names = getattr(obj, "shown", ())
+    if not names and is_dataclass(obj):
+        names = [each.name for each in fields(obj) if each.repr and not each.name.startswith("_")]
+    if not names:
         return None
-    names = [each.name for each in fields(obj) if each.repr and not each.name.startswith("_")]
     return {
         name.replace("_", " "): value for name in names if (value := getattr(obj, name)) not in (None, {})
     }
@@ -164,7 +166,10 @@ def _statistics(exprs: Iterable[sp.Basic]) -> list[sp.Basic]:
 
 
 class Typeset:
-    """Makes a density, a model or a dataclass of results show as mathematics in a notebook."""
+    """Makes a density, a model or a result show as mathematics in a notebook.
+
+    A result shows the attributes that its class lists as `shown`, else its dataclass fields.
+    """
 
     def _repr_latex_(self) -> str:
         return rf"$\displaystyle {latex(self)}$"
