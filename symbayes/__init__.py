@@ -1,5 +1,6 @@
 """Symbolic Bayesian derivations: posteriors, predictives and evidences, with their steps."""
 
+from symbayes import errors
 from symbayes.data.summary import Summary
 from symbayes.decision.actions import bayes_action
 from symbayes.decision.hypotheses import hypothesis_test
@@ -119,3 +120,7 @@ __all__ = [
     "log_bayes_factor",
     "source",
 ]
+
+
+def __getattr__(name: str) -> object:
+    raise AttributeError(f"symbayes has no name {name!r}.{errors.suggestion(name, __all__)}")

@@ -2,8 +2,8 @@
 
 import sympy as sp
 
-from symbayes.algebra.logs import plain_log
-from symbayes.algebra.special import EXACT_LIMIT, LogBetaCdf, LogBetaSf, LogGammaCdf, LogGammaSf
+from symbayes.algebra.logs import half_integer_bessel, plain_log
+from symbayes.algebra.special import EXACT_LIMIT, LogBesselK, LogBetaCdf, LogBetaSf, LogGammaCdf, LogGammaSf
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.symbols import free
 
@@ -43,7 +43,7 @@ def _beta_series(a: sp.Expr, count: sp.Integer, ratio: sp.Expr) -> sp.Expr:
 
 
 def exact_tails(expr: sp.Expr) -> sp.Expr:
-    """Tails at exact numbers, written exactly where that is short."""
+    """Tails and Bessel functions at exact numbers, written exactly where that is short."""
     values = {}
     for tail in expr.atoms(*TAILS):
         if free(tail) or not all(arg.is_Rational for arg in tail.args):
@@ -53,4 +53,7 @@ def exact_tails(expr: sp.Expr) -> sp.Expr:
         short = rational and sum(shapes) * point.q.bit_length() <= _MAX_EXACT_BITS
         if (value := as_finite_sum(tail, EXACT_LIMIT if short else _MAX_IRRATIONAL_TERMS)) is not None:
             values[tail] = value
+    for node in expr.atoms(LogBesselK):
+        if not free(node) and (value := half_integer_bessel(*node.args)) is not None:
+            values[node] = value
     return substitute(expr, values)

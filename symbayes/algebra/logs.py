@@ -9,8 +9,10 @@ from sympy.logic.boolalg import Boolean
 from symbayes.algebra.facts import Condition, Facts, conditions_of
 from symbayes.algebra.forms import as_fraction, partition
 from symbayes.algebra.special import Exp, LogBesselI, LogBesselK, LogBeta, LogGamma, LogIndicator, LogPhi
-from symbayes.algebra.substitution import log_power_of_zero, make_sum
+from symbayes.algebra.substitution import log_power_of_zero, make_sum, rebuild
 from symbayes.algebra.symbols import free
+
+_MAX_BESSEL_ORDER = 8
 
 
 def plain_log(expr: sp.Expr) -> sp.Expr:
@@ -23,6 +25,20 @@ def plain_log(expr: sp.Expr) -> sp.Expr:
 def in_gammas(log_beta: sp.Expr) -> sp.Expr:
     a, b = log_beta.args
     return LogGamma(a) + LogGamma(b) - LogGamma(a + b)
+
+
+def half_integer_bessel(order: sp.Expr, z: sp.Expr) -> sp.Expr | None:
+    """log K(order, z) is elementary at a half-integer order, which gives the inverse Gaussian's moments."""
+    if not (order.is_Rational and order.q == 2 and abs(order) < _MAX_BESSEL_ORDER):
+        return None
+    top = abs(order.p) // 2
+    series = sp.Add(*(sp.rf(top - j + 1, 2 * j) / sp.factorial(j) / (2 * z) ** j for j in range(top + 1)))
+    return (sp.log(sp.pi) - sp.log(2) - plain_log(z)) / 2 - z + plain_log(series)
+
+
+def is_impossible(log: sp.Expr) -> bool:
+    """SymPy keeps -oo beside any term that it cannot show to be finite."""
+    return sp.S.NegativeInfinity in sp.Add.make_args(log)
 
 
 def indicator(condition: Condition) -> sp.Expr:
@@ -208,11 +224,13 @@ def refine(expr: sp.Expr, facts: Facts) -> sp.Expr:
         and (holds := facts.holds(Condition(args[0], bool(args[1])))) is not None
     ):
         return sp.S.Zero if holds else -sp.oo
+    if isinstance(expr, LogBesselK) and (elementary := half_integer_bessel(*args)) is not None:
+        return refine(elementary, facts)
     if isinstance(expr, sp.Max | sp.Min):
         return extreme(type(expr), args, facts)
     if expr.is_Mul:
         return _merge_powers(sp.Mul(*args) if tuple(args) != expr.args else expr)
-    return expr if tuple(args) == expr.args else expr.func(*args)
+    return expr if tuple(args) == expr.args else rebuild(expr, args)
 
 
 def _merge_powers(product: sp.Expr) -> sp.Expr:

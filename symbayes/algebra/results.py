@@ -9,7 +9,7 @@ import sympy as sp
 from symbayes.algebra.entry import WORKING_BITS
 from symbayes.algebra.finite_tails import TAILS, exact_tails
 from symbayes.algebra.forms import gather, linear_terms, partition, size, tidy
-from symbayes.algebra.logs import in_gammas, indicated, plain_log
+from symbayes.algebra.logs import in_gammas, indicated, is_impossible, plain_log
 from symbayes.algebra.special import (
     EXACT_LIMIT,
     BetaFunction,
@@ -32,6 +32,7 @@ from symbayes.algebra.statistics import Mean, Reduction, Spread
 from symbayes.algebra.substitution import make_sum, substitute
 from symbayes.algebra.symbols import free, fresh_index
 
+_MAX_ROOT = 12
 _MAX_GAMMA_SHIFT = 8
 _MAX_SHIFT_FACTORS = 6
 _MAX_EXACT_BITS = 4_000
@@ -109,7 +110,11 @@ def _exact_value(coefficient: sp.Expr, part: sp.Expr) -> sp.Expr | None:
         return None
     bits = _bits(value.as_coeff_Mul()[0])
     # A root of a long number would have SymPy try to factor it.
-    limit = _MAX_EXACT_BITS if coefficient.is_Integer else _MAX_EXACT_BITS * (bits < 64)
+    limit = (
+        _MAX_EXACT_BITS
+        if coefficient.is_Integer
+        else _MAX_EXACT_BITS * (bits < 64 and coefficient.q <= _MAX_ROOT)
+    )
     return value**coefficient if bits * abs(coefficient) <= limit else None
 
 
@@ -128,7 +133,7 @@ def evaluated(expr: sp.Expr) -> sp.Expr:
 @lru_cache(maxsize=2_048)
 def merge_logs(log_expr: sp.Expr) -> sp.Expr:
     """A sum of logs with like terms gathered, beta functions restored and small numbers multiplied up."""
-    log_expr = evaluated(exact_tails(log_expr))
+    log_expr = -sp.oo if is_impossible(log_expr) else evaluated(exact_tails(log_expr))
     if log_expr.is_Number:
         return log_expr
     table = _log_terms(log_expr)
@@ -208,7 +213,7 @@ def _join_row_gammas(table: LogTerms) -> None:
 @lru_cache(maxsize=2_048)
 def exponentiate(log_expr: sp.Expr) -> sp.Expr:
     """exp of a sum of logs, as a product. Numbers are exact where that is short, and never huge."""
-    log_expr = evaluated(exact_tails(log_expr))
+    log_expr = -sp.oo if is_impossible(log_expr) else evaluated(exact_tails(log_expr))
     if log_expr.is_Number:
         return sp.exp(log_expr)
     if isinstance(log_expr, sp.Piecewise):

@@ -116,7 +116,8 @@ def _leading(entry: sp.Indexed) -> sp.Basic | None:
     return entry.base[entry.indices[:-1]] if len(entry.indices) > 1 else None
 
 
-def _rebuild(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
+def rebuild(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
+    """The node with new arguments."""
     kind = type(node)
     if (kind is sp.Add or kind is sp.Mul) and all(arg.is_Rational or arg.is_Float for arg in args):
         return reduce(add if kind is sp.Add else mul, args)
@@ -184,7 +185,7 @@ def substituter(mapping: Mapping[sp.Basic, sp.Basic]) -> Callable[[sp.Basic], sp
             terms.append(
                 value * size if part == 1 or value.is_number else log_power_of_zero(-value * sp.sign(size))
             )
-        return _rebuild(sp.Add(*terms, evaluate=False), terms) if len(terms) > 1 else sp.Add(*terms)
+        return rebuild(sp.Add(*terms, evaluate=False), terms) if len(terms) > 1 else sp.Add(*terms)
 
     def replace_inside(node: sp.Basic) -> sp.Basic:
         if isinstance(node, sp.IndexedBase):
@@ -208,7 +209,7 @@ def substituter(mapping: Mapping[sp.Basic, sp.Basic]) -> Callable[[sp.Basic], sp
             if not isinstance(args[0], sp.IndexedBase):
                 return args[0]
             return mapping.get(moved := node.func(*args), moved)
-        return _rebuild(node, args)
+        return rebuild(node, args)
 
     def choose_branches(node: sp.Piecewise) -> sp.Basic:
         """A branch that is not taken is never evaluated: it may divide by zero."""

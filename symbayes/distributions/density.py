@@ -60,15 +60,22 @@ class Density(Questions, Typeset):
         conditions: tuple[Condition, ...] = (),
         written: sp.Expr | None = None,
         names: Any = frozenset(),
+        context: frozenset[sp.Basic] = frozenset(),
     ) -> None:
-        """`facts` are what its model took for granted; `names` are the symbols that were given only by name."""
+        """`facts` and `context` are its model's facts and symbols; `names` are the symbols given only by name."""
         self.__dict__.update(
-            law=law, facts=facts, _conditions=conditions, _written=written, names=frozenset(names)
+            law=law,
+            facts=facts,
+            _conditions=conditions,
+            _written=written,
+            names=frozenset(names),
+            _context=context,
         )
 
     names: frozenset[str]
     _conditions: tuple[Condition, ...]
     _written: sp.Expr | None
+    _context: frozenset[sp.Basic]
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         if kind is not None:
@@ -86,7 +93,7 @@ class Density(Questions, Typeset):
         return density
 
     def _like(self, law: Law) -> Density:
-        return Density.of(law, self.facts, self._conditions, names=self.names)
+        return Density.of(law, self.facts, self._conditions, names=self.names, context=self._context)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("A density is immutable. Use subs() to get one with other values.")
@@ -205,11 +212,11 @@ class Density(Questions, Typeset):
         ]
         limits += [limit for part in law.walk() if isinstance(part, Plate) for limit in part.limits]
         given = given_values(mapping, by_name)
-        symbols = free(whole) | {symbol for fact in self.facts.known for symbol in free(fact.gap)}
+        symbols = free(whole) | self._context
         values = read_values(given, symbols, whole.atoms(sp.Indexed), limits)
         if own := [axis.variable for axis in law.axes if {axis.key, axis.variable} & values.keys()]:
             raise ModelError(f"{listing(own)} is the density's own variable. Use pdf() to evaluate it.")
-        check_values(values, self.facts, self._conditions)
+        check_values(values, self.facts, (*self._conditions, *law.stated_anywhere))
         bind = binder(values)
         bound = law.map(bind)
         check_parameters(bound)
@@ -218,7 +225,7 @@ class Density(Questions, Typeset):
             *(fact for fact in known if not fact.gap.has(Entry))
         )
         conditions = tuple(Condition(bind(each.gap), each.strict) for each in self._conditions)
-        return Density.of(bound, facts, conditions, names=self.names)
+        return Density.of(bound, facts, conditions, names=self.names, context=self._context)
 
     def truncate(self, lower: Any = None, upper: Any = None) -> Density:
         """The density given that lower <= x <= upper.

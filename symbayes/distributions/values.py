@@ -30,14 +30,13 @@ def _nested(value: Any) -> Any:
 
 
 def _key(name: object, symbols: frozenset[sp.Basic]) -> sp.Basic:
+    """A name must be one of the symbols'; a symbol stands for the one of its name, if there is one."""
     if isinstance(name, str):
         return look_up(name, symbols)
     key = as_expression(name)
-    return (
-        look_up(key.name, symbols)
-        if isinstance(key, sp.Symbol | sp.IndexedBase) and key not in symbols
-        else key
-    )
+    if key in symbols or not isinstance(key, sp.Symbol | sp.IndexedBase):
+        return key
+    return next((symbol for symbol in symbols if symbol.name == key.name), key)
 
 
 def read_values(
@@ -64,6 +63,8 @@ def read_values(
             continue
         base, fixed = (key.base, len(key.indices)) if isinstance(key, sp.Indexed) else (key, 0)
         own = [entry for entry in entries if entry.base == base]
+        if not own and (isinstance(base, sp.IndexedBase) or base not in symbols):
+            continue
         if not own:
             raise ModelError(f"{key} takes one value, not a sequence.")
         nested = _nested(value)

@@ -174,7 +174,7 @@ class _Hyperparameters:
 
     def __init__(self, structure: Structure) -> None:
         self._unknown = structure.unknown
-        self._taken = set(structure.known | {axis.key for axis in structure.axes})
+        self._taken = set(structure.symbols)
 
     def symbol(self, keyword: str) -> sp.Symbol:
         symbol = sp.Symbol(fresh_name([f"{keyword}_{k}" for k in range(100)], self._taken))

@@ -11,14 +11,14 @@ from sympy.logic.boolalg import Boolean
 
 from symbayes.algebra.facts import Condition, Facts
 from symbayes.algebra.forms import Depends, linear_terms, partition
-from symbayes.algebra.logs import refine
+from symbayes.algebra.logs import is_impossible, refine
 from symbayes.algebra.special import LogIndicator
 from symbayes.algebra.substitution import make_sum
 from symbayes.algebra.sums import facts_of_sums
 from symbayes.algebra.symbols import free, involves, listing
 from symbayes.derivation.recorder import record, recording, remembered
 from symbayes.derivation.steps import Equation, Given, Heading, Label
-from symbayes.errors import ImproperError, ModelError
+from symbayes.errors import DataError, ImproperError, ModelError
 from symbayes.inference.structure import Sample, Structure
 from symbayes.integration.elimination import factors_in, facts_of, unknown_in
 from symbayes.integration.factors import Factor, factor_of, loosened
@@ -183,6 +183,8 @@ def joint_density(
             record(Equation(label, whole, totals[-1], "gather the sufficient statistics", facts, logged=True))
     for event in events:
         totals.append(log_event(event, model_facts(structure)))
+        if is_impossible(totals[-1]):
+            raise DataError(f"The event {event.holds} is impossible, whatever the parameters are.")
         data.append(event.holds)
         record(
             Equation(

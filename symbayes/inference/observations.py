@@ -10,7 +10,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symbayes.algebra.entry import WORKING_BITS, as_event, as_scalar
-from symbayes.algebra.facts import Facts
+from symbayes.algebra.facts import NO_FACTS, Facts
 from symbayes.algebra.substitution import Sequence, substitute
 from symbayes.algebra.symbols import free, free_in, listing
 from symbayes.data.reduce import reduce_table
@@ -30,9 +30,8 @@ Columns = dict[str, Any]
 def substituted(state: State, given: dict[Any, Any]) -> State:
     """The state with values for known symbols. Data that were already observed are checked against them."""
     structure = state.structure
-    parameters = {axis.key for axis in structure.axes}
     entries = sp.Tuple(*(expr for law in structure.laws for expr in law.expressions)).atoms(sp.Indexed)
-    values = read_values(given, structure.known | parameters, entries, structure.limits)
+    values = read_values(given, structure.symbols, entries, structure.limits)
     if fixed := [key for key in values if structure.unknown(key)]:
         raise ModelError(f"{listing(fixed)} is a parameter. To fix it, give it a PointMass prior.")
     for key, value in values.items():
@@ -45,6 +44,7 @@ def substituted(state: State, given: dict[Any, Any]) -> State:
         raise ModelError("The value of a known symbol cannot involve a parameter. Write it into the model.")
     new = replace(state, values=state.values | values)
     _check_sizes(new)
+    check_values(values, NO_FACTS, (each for law in structure.laws for each in law.stated_anywhere))
     _ = new.valued  # checks each density's domain, with the family's own words
     check_values(
         {k: v for k, v in new.values.items() if k not in _observed_keys(structure)}, _domains(structure)
@@ -232,6 +232,9 @@ def _take_known_values(state: State, columns: Columns) -> tuple[State, Columns]:
             value = columns[symbol.name]
             single = any(not sample.limits and symbol.name in sample.names for sample in structure.samples)
             if isinstance(symbol, sp.Symbol) and is_sequence(value):
+                read_table(
+                    {name: column for name, column in columns.items() if name in flat or name == symbol.name}
+                )
                 distinct = set(np.asarray(value).tolist())
                 if len(distinct) != 1 and not single:
                     state = _as_column(state, symbol)

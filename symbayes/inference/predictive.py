@@ -40,14 +40,14 @@ def next_observation(state: State) -> Law:
             "Say what is to be predicted: pass the density of the new observation, "
             "as in model.predictive(sb.Poisson(y_new, rate=4*theta))."
         )
-    taken = structure.known | {axis.key for axis in structure.axes}
+    taken = structure.symbols
     new = {axis.symbol: sp.Symbol(fresh_name([f"{axis.key.name}_new"], taken)) for axis in single.axes}
     return single.map(binder(new))
 
 
 def future_law(state: State, future: Any) -> Law:
     structure = state.structure
-    symbols = structure.known | {axis.key for axis in structure.axes}
+    symbols = structure.symbols
     observed = {name for sample in structure.samples for name in sample.names}
     shared = [symbol for symbol in symbols if symbol.name not in observed]
     (density,) = unified([as_density(future, by_name(shared))], shared)

@@ -251,14 +251,14 @@ class State:
         """The public density for an answer, which remembers the domains of the symbols left in it."""
         conditions = tuple(each for each in solved.conditions if free(each.gap))
         if not solved.law.symbols:
-            return Density.of(solved.law)
+            return Density.of(solved.law, context=self.structure.symbols)
         put = binder(self.scalars | self._sizes)
         known = (Condition(put(fact.gap), fact.strict) for fact in joint.facts.known)
         own = {axis.key for axis in solved.law.axes}
         facts = Facts(integers=joint.facts.integers).assume(
             *(fact for fact in known if own.isdisjoint(free(fact.gap)))
         )
-        return Density.of(solved.law, facts, conditions)
+        return Density.of(solved.law, facts, conditions, context=self.structure.symbols)
 
 
 def _is_loose(base: sp.IndexedBase, expr: sp.Basic, bound: Values) -> bool:

@@ -110,6 +110,10 @@ class Structure:
         }
 
     @cached_property
+    def symbols(self) -> frozenset[sp.Basic]:
+        return self.known | {axis.key for axis in self.axes}
+
+    @cached_property
     def limits(self) -> tuple[Limit, ...]:
         return tuple(limit for law in self.laws if isinstance(law, Plate) for limit in law.limits)
 

@@ -10,7 +10,7 @@ import sympy as sp
 
 from symbayes.algebra.facts import Condition, Facts
 from symbayes.algebra.forms import size
-from symbayes.algebra.logs import indicator, plain_log, refine
+from symbayes.algebra.logs import indicator, is_impossible, plain_log, refine
 from symbayes.algebra.special import Exp, LogGamma
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis, restrict
@@ -72,7 +72,7 @@ def prepared(log_kernel: sp.Expr, axis: Axis, facts: Facts) -> tuple[Kernel, sp.
     if support != axis.support and not any(end.is_infinite for end in support.ends):
         width = Condition(support.upper - support.lower, strict=not support.discrete)
         occupied, facts = _occupied(support.ends, width.strict, axis, facts), facts.assume(width)
-    if occupied == -sp.oo or log_kernel == -sp.oo:
+    if occupied == -sp.oo or is_impossible(log_kernel):
         return collect(sp.S.Zero, axis, facts), -sp.oo
     return collect(log_kernel, narrowed, facts), occupied
 
@@ -84,7 +84,8 @@ def _occupied(ends: tuple[sp.Expr, sp.Expr], strict: bool, axis: Axis, facts: Fa
         for end, kind in zip(ends, (sp.Max, sp.Min), strict=True)
     )
     pairs = [(lower, upper) for lower in lowers for upper in uppers if (lower, upper) != axis.support.ends]
-    return sp.Add(*(refine(indicator(Condition(upper - lower, strict)), facts) for lower, upper in pairs))
+    total = sp.Add(*(refine(indicator(Condition(upper - lower, strict)), facts) for lower, upper in pairs))
+    return -sp.oo if is_impossible(total) else total
 
 
 def _solve(log_kernel: sp.Expr, axis: Axis, facts: Facts, prefer: Rule | None) -> Solved | None:

@@ -49,6 +49,11 @@ class Law:
         return tuple(dict.fromkeys(each for child in self.children for each in child.requirements))
 
     @property
+    def stated_anywhere(self) -> tuple[Condition, ...]:
+        """The requirements that no family's keyword carries, such as sd > 0."""
+        return tuple(each for part in self.walk() for each in getattr(part, "stated", ()))
+
+    @property
     def integers(self) -> tuple[sp.Expr, ...]:
         """The parameters that must be whole numbers."""
         return tuple(each for child in self.children for each in child.integers)

@@ -25,7 +25,7 @@ from symbayes.integration.elimination import ancestry, update
 from symbayes.integration.factors import Factor
 from symbayes.integration.family import Rule, families
 from symbayes.integration.integral import closed_integral, in_plain_symbol, prepared
-from symbayes.integration.laws import Atom, Chain, Cut, Formula, Law, Mix, Plate, chain, family_of
+from symbayes.integration.laws import Atom, Chain, Cut, Formula, Law, Mix, Plate, chain
 from symbayes.integration.pieces import points_of
 from symbayes.integration.solved import Solved, mixture
 from symbayes.integration.tails import log_mass_on
@@ -95,11 +95,9 @@ def mass_defect(log_mass: sp.Expr, facts: Facts, choices: dict[sp.Expr, tuple[sp
     return None if points else "unknown"
 
 
-def named(log_density: sp.Expr, axis: Axis, facts: Facts, prefer: Rule | None = None) -> Law:
+def named(log_density: sp.Expr, axis: Axis, facts: Facts) -> Law:
     """The law of a log density that is known to have mass 1."""
-    solved = (
-        closed_integral(log_density, axis, facts, prefer) if size(log_density) <= _MAX_NAMED_SIZE else None
-    )
+    solved = closed_integral(log_density, axis, facts) if size(log_density) <= _MAX_NAMED_SIZE else None
     if solved is not None and is_named(solved.law):
         return solved.law
     plain, there, back = in_plain_symbol(axis, facts, log_density)
@@ -190,7 +188,7 @@ def transformed(law: Law, new: sp.Expr, expr: sp.Expr, facts: Facts) -> Law:
             log_new = logs[0] + sp.log(len(logs)) if len(set(logs)) == 1 else LogSumExp(*logs)
             axis = next(image[1] for image in images if image)
             if is_normalised(law):
-                return named(log_new, axis, facts, family_of(law))
+                return named(log_new, axis, facts)
             return Formula((axis,), log_new, stated=law.requirements)
     raise ModelError(
         f"{substitute(expr, {old: law.axis.variable})} is not known to be monotone on {law.axis.support}. "

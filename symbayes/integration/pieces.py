@@ -10,7 +10,7 @@ from symbayes.algebra.forms import Terms, linear_in, linear_terms, multiply_out,
 from symbayes.algebra.logs import indicated, indicator, log_indicator, plain_log
 from symbayes.algebra.monotone import monotone
 from symbayes.algebra.results import exponentiate
-from symbayes.algebra.special import Exp, LogIndicator, LogSumExp
+from symbayes.algebra.special import Exp, LogGauss, LogIndicator, LogKummer, LogSumExp, LogTricomi
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import free, stand_in
@@ -93,7 +93,9 @@ def _solve_all(
 ) -> list[Solved] | None:
     parts = []
     for log_kernel in logs:
-        if (part := solve(log_kernel, kernel.axis, kernel.outer, prefer)) is None:
+        part = solve(log_kernel, kernel.axis, kernel.outer, prefer)
+        # A sum of hypergeometric functions is slower to evaluate than the integral, and no easier to read.
+        if part is None or part.log_mass.has(LogKummer, LogGauss, LogTricomi):
             return None
         parts.append(part)
     return parts

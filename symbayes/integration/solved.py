@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from symbayes.algebra.facts import Condition, Facts
-from symbayes.algebra.logs import plain_log
+from symbayes.algebra.logs import is_impossible, plain_log
 from symbayes.algebra.results import evaluated, exponentiate, merge_logs
 from symbayes.algebra.special import LogSumExp
 from symbayes.algebra.support import Axis
@@ -36,6 +36,10 @@ class Solved:
     conditions: tuple[Condition, ...] = ()
     route: tuple[Remark, ...] = ()
     obstacle: str | None = None
+
+    def __post_init__(self) -> None:
+        if is_impossible(self.log_mass):
+            object.__setattr__(self, "log_mass", -sp.oo)
 
     @property
     def empty(self) -> bool:

@@ -10,6 +10,7 @@ import sympy as sp
 
 from symbayes.algebra.logs import refine
 from symbayes.algebra.monotone import Monotone, monotone
+from symbayes.algebra.special import LogGamma
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free_in, unused_stand_in
@@ -17,8 +18,8 @@ from symbayes.integration.kernel import Kernel, collect
 from symbayes.integration.laws import Formula, Law, Mapped
 from symbayes.integration.solved import Solved
 
-_MAX_CHANGES = 2
 _MAX_STATISTICS = 4
+_KNOWN_NODES = (sp.Symbol, sp.Tuple, sp.Add, sp.Mul, sp.Pow, sp.log, sp.exp, sp.cos, sp.sin, sp.Abs, LogGamma)
 
 
 def _inner_functions(kernel: Kernel) -> Iterator[sp.Expr]:
@@ -60,8 +61,10 @@ def _shifts(kernel: Kernel) -> Iterator[sp.Expr]:
         yield variable - (support.lower + support.upper) / 2
 
 
-def changed(kernel: Kernel, chart: Monotone, new: sp.Symbol) -> Kernel:
-    """The kernel of `new`, the chart of the variable, with the Jacobian."""
+@lru_cache(maxsize=256)
+def changed(kernel: Kernel, chart: Monotone) -> Kernel:
+    """The kernel of the chart of the variable, with the Jacobian."""
+    new = unused_stand_in("u", free_in([kernel.varying, kernel.variable, *kernel.support.ends]))
     axis = Axis(new, kernel.support.between(*chart.image(*kernel.support.ends, kernel.facts)))
     facts = kernel.outer | axis.facts
     old = chart.inverse().at(new, facts)
@@ -70,30 +73,48 @@ def changed(kernel: Kernel, chart: Monotone, new: sp.Symbol) -> Kernel:
     return collect(log_kernel + log_jacobian, axis, kernel.outer)
 
 
-def change_variable(
-    kernel: Kernel, finish: Callable[[Kernel], Solved | None], changes: int = _MAX_CHANGES
-) -> Solved | None:
-    """The first monotone function of the variable in which `finish` can do the integral."""
-    options = _options(kernel)
-    for again in (False, True)[:changes]:
-        for candidate, chart, other in options:
-            solved = change_variable(other, finish, changes - 1) if again else finish(other)
-            if solved is not None:
-                return _mapped_back(kernel, candidate, chart, solved)
+def change_variable(kernel: Kernel, finish: Callable[[Kernel], Solved | None]) -> Solved | None:
+    """The first monotone function of the variable, or of such a function, in which `finish` can do the integral."""
+    options = _options(kernel, shifts=True)
+    for candidate, chart, _ in options:
+        if (solved := finish(changed(kernel, chart))) is not None:
+            return _mapped_back(kernel, candidate, chart, solved)
+    for candidate, chart, is_shift in options:
+        middle = changed(kernel, chart)
+        for second, second_chart, _ in _options(middle, shifts=not is_shift):
+            if (solved := finish(changed(middle, second_chart))) is not None:
+                return _mapped_back(
+                    kernel, candidate, chart, _mapped_back(middle, second, second_chart, solved)
+                )
     return None
 
 
 @lru_cache(maxsize=256)
-def _options(kernel: Kernel) -> list[tuple[sp.Expr, Monotone, Kernel]]:
-    if kernel.support.points or len(kernel.terms) > _MAX_STATISTICS:
+def _options(kernel: Kernel, *, shifts: bool) -> list[tuple[sp.Expr, Monotone, bool]]:
+    """Each candidate, its chart, and whether it is affine."""
+    statistics = sp.Tuple(*kernel.terms)
+    smooth = all(
+        isinstance(node, _KNOWN_NODES) or not kernel.depends(node)
+        for node in sp.preorder_traversal(statistics)
+    )
+    if kernel.support.points or len(kernel.terms) > _MAX_STATISTICS or not smooth:
         return []
-    inner = () if kernel.support.discrete else _inner_functions(kernel)
-    candidates = [each for each in dict.fromkeys([*inner, *_shifts(kernel)]) if each != kernel.variable]
-    if kernel.support.discrete:
-        candidates = list(filter(kernel.facts.is_integer, candidates))
-    new = unused_stand_in("u", free_in([kernel.varying, kernel.variable, *kernel.support.ends]))
-    charts = [(candidate, monotone(candidate, kernel.variable, kernel.facts)) for candidate in candidates]
-    return [(candidate, chart, changed(kernel, chart, new)) for candidate, chart in charts if chart]
+    # A shift would only bury a power or an exponential of the bare variable.
+    powers = (node.exp for node in statistics.atoms(sp.Pow) if node.base == kernel.variable)
+    shifts = (
+        shifts
+        and all(power == 2 for power in powers)
+        and not any(map(kernel.depends, statistics.atoms(sp.exp)))
+    )
+    candidates = dict.fromkeys(() if kernel.support.discrete else _inner_functions(kernel), False)
+    candidates |= dict.fromkeys(_shifts(kernel) if shifts else (), True)
+    usable = [
+        (candidate, monotone(candidate, kernel.variable, kernel.facts), is_shift)
+        for candidate, is_shift in candidates.items()
+        if candidate != kernel.variable
+        and (not kernel.support.discrete or kernel.facts.is_integer(candidate))
+    ]
+    return [(candidate, chart, is_shift) for candidate, chart, is_shift in usable if chart]
 
 
 def _mapped_back(kernel: Kernel, candidate: sp.Expr, chart: Monotone, solved: Solved) -> Solved:

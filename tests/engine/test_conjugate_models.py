@@ -71,7 +71,7 @@ def case(request):
 
 
 def draws(case, count):
-    return [round(value, 3) for value in case.oracle(0.625).rvs(count, random_state=4).tolist()]
+    return [round(value, 3) or value for value in case.oracle(0.625).rvs(count, random_state=4).tolist()]
 
 
 def height(frozen, value):
@@ -83,7 +83,9 @@ def evidence_of(case, data):
 
     def joint(v):
         v = np.where(abs(v) < 1e-100, 1e-100, v)
-        return np.nan_to_num(prior.pdf(v) * np.prod([height(case.oracle(v), value) for value in data], axis=0))
+        return np.nan_to_num(
+            prior.pdf(v) * np.prod([height(case.oracle(v), value) for value in data], axis=0)
+        )
 
     with np.errstate(all="ignore"):
         return integrate.tanhsinh(joint, *prior.support(), minlevel=7).integral
@@ -96,20 +98,28 @@ def at_data(expr, model, data):
 
 
 def known(model):
-    return model.subs({symbol: value for symbol, value in VALUES.items() if symbol in model.state.structure.known})
+    return model.subs(
+        {symbol: value for symbol, value in VALUES.items() if symbol in model.state.structure.known}
+    )
 
 
 def test_the_formulas_agree_with_quadrature(case):
     model, (*data, new) = sb.Model(case.likelihood, case.prior[0]), draws(case, 5)
     evidence, posterior, predictive = evidence_of(case, data), model.posterior(), model.predictive()
-    assert (posterior.family, posterior.conditions, predictive.family) == (case.prior[0].family, (), case.predictive)
+    assert (posterior.family, posterior.conditions, predictive.family) == (
+        case.prior[0].family,
+        (),
+        case.predictive,
+    )
     assert model.conjugacy().updates == posterior.parameters
     assert at_data(model.evidence(), model, data) == pytest.approx(evidence, rel=1e-9)
     assert at_data(model.log_evidence(), model, data) == pytest.approx(np.log(evidence), rel=1e-9)
     joint = case.prior[1].pdf(0.4) * np.prod(height(case.oracle(0.4), data))
     assert at_data(posterior.expr.subs(t, 0.4), model, data) == pytest.approx(joint / evidence, rel=1e-9)
     predicted = predictive.expr.subs(predictive.variables[0], new)
-    assert at_data(predicted, model, data) == pytest.approx(evidence_of(case, [*data, new]) / evidence, rel=1e-9)
+    assert at_data(predicted, model, data) == pytest.approx(
+        evidence_of(case, [*data, new]) / evidence, rel=1e-9
+    )
 
 
 def test_the_answers_with_data_agree_with_quadrature(case):
@@ -149,16 +159,27 @@ def test_updating_point_by_point_in_any_order_equals_updating_at_once(case):
 @pytest.mark.parametrize("spelling", ["variance", "precision"])
 def test_mean_and_variance_both_unknown(spelling, logged):
     data, prefix = [0.5, 2.25, 1.5], "log_" * logged
-    family, (scale_prior, scale_oracle) = sb.LogNormal if logged else sb.Normal, INVERSE if spelling == "variance" else GAMMA
+    family, (scale_prior, scale_oracle) = (
+        sb.LogNormal if logged else sb.Normal,
+        INVERSE if spelling == "variance" else GAMMA,
+    )
     likelihood = family(x, **{f"{prefix}mean": mu, prefix + spelling: t})
     mean_prior = sb.Normal(mu, mean=m, **{spelling: t / k if spelling == "variance" else t * k})
     model = sb.Model(likelihood, scale_prior, mean_prior)
     means, logs = np.meshgrid(np.sinh(grid := np.linspace(-7, 7, 1401)), np.linspace(-14, 14, 561))
     sd = np.exp(logs / 2 if spelling == "variance" else -logs / 2)
-    weights = scale_oracle.pdf(np.exp(logs)) * np.exp(logs) * stats.norm.pdf(means, 0.75, sd / 3**0.5) * np.cosh(grid)
+    weights = (
+        scale_oracle.pdf(np.exp(logs))
+        * np.exp(logs)
+        * stats.norm.pdf(means, 0.75, sd / 3**0.5)
+        * np.cosh(grid)
+    )
 
     def evidence_at(values):
-        heights = [stats.norm.pdf(np.log(v), means, sd) / v if logged else stats.norm.pdf(v, means, sd) for v in values]
+        heights = [
+            stats.norm.pdf(np.log(v), means, sd) / v if logged else stats.norm.pdf(v, means, sd)
+            for v in values
+        ]
         return np.sum(weights * np.prod(heights, axis=0)) * 0.01 * 0.05
 
     assert [factor.family for factor in model.posterior().factors] == ["Normal", scale_prior.family]
@@ -183,7 +204,11 @@ def test_covariates_and_two_samples():
     ys, ss = np.array([1.5, -0.5, 4]), np.array([1, 0, 2.5])
     marginal = stats.multivariate_normal(2.5 * ss, 4 * np.eye(3) + 1.75 * np.outer(ss, ss))
     assert float(slope.observe(y=ys, s=ss).log_evidence()) == pytest.approx(marginal.logpdf(ys), rel=1e-12)
-    assert float(slope.observe(y=1.5, s=0).log_evidence()) == pytest.approx(stats.norm.logpdf(1.5, 0, 2), rel=1e-12)
+    assert float(slope.observe(y=1.5, s=0).log_evidence()) == pytest.approx(
+        stats.norm.logpdf(1.5, 0, 2), rel=1e-12
+    )
     both = sb.Model([sb.Poisson(x, rate=t), sb.Exponential("w", rate=t)], GAMMA[0]).subs(a=2.5, b=1.75)
-    expected = integrate.quad(lambda v: GAMMA[1].pdf(v) * stats.poisson.pmf([1, 4], v).prod() * v * np.exp(-3 * v), 0, 50)
+    expected = integrate.quad(
+        lambda v: GAMMA[1].pdf(v) * stats.poisson.pmf([1, 4], v).prod() * v * np.exp(-3 * v), 0, 50
+    )
     assert float(both.observe(x=[1, 4], w=[3]).evidence()) == pytest.approx(expected[0], rel=1e-9)

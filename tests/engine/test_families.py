@@ -60,14 +60,19 @@ def average(frozen, function):
     edges = np.array([frozen.support()[0], frozen.median(), frozen.support()[1]])
     with np.errstate(all="ignore"):
         found = integrate.tanhsinh(
-            lambda v: np.nan_to_num(frozen.pdf(v + 1e-200) * function(v + 1e-200)), edges[:-1], edges[1:], minlevel=6
+            lambda v: np.nan_to_num(frozen.pdf(v + 1e-200) * function(v + 1e-200)),
+            edges[:-1],
+            edges[1:],
+            minlevel=6,
         )
     return found.integral.sum()
 
 
 def test_every_scalar_family_is_covered():
     built_in = {rule.__name__ for rule in families() if rule.__module__.startswith("symbayes")}
-    assert built_in - {name for name in built_in if name.startswith(("Multi", "Dirichlet", "Categ")) or "Wishart" in name} == set(MEMBERS)
+    assert built_in - {
+        name for name in built_in if name.startswith(("Multi", "Dirichlet", "Categ")) or "Wishart" in name
+    } == set(MEMBERS)
 
 
 def test_density_and_tails_agree_with_scipy(member):
@@ -103,7 +108,9 @@ def test_a_family_recognises_its_own_formula_without_its_constant(member):
     density, _ = member
     found = sb.Density(7 * density.expr, (x, density.support)).normalize()
     assert found.family == density.family
-    assert sorted(map(float, found.parameters.values())) == pytest.approx(sorted(map(float, density.parameters.values())))
+    assert sorted(map(float, found.parameters.values())) == pytest.approx(
+        sorted(map(float, density.parameters.values()))
+    )
 
 
 def test_a_typed_formula_with_mass_one_has_its_family(member):
@@ -128,7 +135,9 @@ def test_pickling_and_immutability(member):
 
 
 def test_other_spellings_mean_the_same():
-    assert sb.Normal(x, mean=0, sd=2) == sb.Normal(x, mean=0, precision=0.25) == sb.Normal(x, mean=0, variance=4)
+    assert (
+        sb.Normal(x, mean=0, sd=2) == sb.Normal(x, mean=0, precision=0.25) == sb.Normal(x, mean=0, variance=4)
+    )
     assert sb.Gamma(x, shape=2, scale=4).parameters == {"shape": 2, "rate": sp.Rational(1, 4)}
     assert sb.Exponential(x, rate=3).family == sb.ChiSquared(x, df=3).family == "Gamma"
 

@@ -84,7 +84,12 @@ def truncated(rng, prior):
     low, high = rng.choice([(low, high), (low, prior.breaks[-1]), (prior.breaks[0], high)])
     breaks = [low, *(point for point in prior.breaks if low < point < high), high]
     share = mass(prior.pdf, breaks)
-    return Prior(prior.density.truncate(low, high), lambda v: prior.pdf(v) * (low <= v) * (v <= high) / share, breaks, {})
+    return Prior(
+        prior.density.truncate(low, high),
+        lambda v: prior.pdf(v) * (low <= v) * (v <= high) / share,
+        breaks,
+        {},
+    )
 
 
 def random_prior(rng, domain):
@@ -98,7 +103,9 @@ def random_prior(rng, domain):
     if shape < 0.8:
         second = component()
         density = sb.Mixture([(0.25, first.density), (0.75, second.density)])
-        return Prior(density, lambda v: first.pdf(v) / 4 + 0.75 * second.pdf(v), first.breaks + second.breaks, {})
+        return Prior(
+            density, lambda v: first.pdf(v) / 4 + 0.75 * second.pdf(v), first.breaks + second.breaks, {}
+        )
     if shape < 0.9:
         density = sb.Mixture([(0.5, sb.PointMass(t, 0.5)), (0.5, first.density)])
         return Prior(density, lambda v: first.pdf(v) / 2, first.breaks, {0.5: 0.5})
@@ -146,7 +153,9 @@ def compare(seed):
     prior, linked = random_prior(rng, domain), sp.lambdify(t, link)
     inside = sorted(point for point in prior.breaks if math.isfinite(point))
     truth = next(iter(prior.atoms), inside[len(inside) // 2] * 0.9 + inside[len(inside) // 2 - 1] * 0.1)
-    *data, new, bound = (round(v, 2) or v for v in oracle(linked(truth)).rvs(rng.choice([3, 5, 18]), seed).tolist())
+    *data, new, bound = (
+        round(v, 2) or v for v in oracle(linked(truth)).rvs(rng.choice([3, 5, 18]), seed).tolist()
+    )
     censored = rng.random() < 0.3 and oracle(linked(truth)).sf(bound) > 0
     crossings = [root for v in (*data, new, bound) for root in crossing(link, v)]
     breaks = [*prior.breaks, *(v for v in crossings if min(prior.breaks) < v < max(prior.breaks))]
@@ -157,7 +166,9 @@ def compare(seed):
             likelihoods = [density_of(frozen, value) for value in data] + [frozen.sf(bound)] * int(censored)
             return np.nan_to_num(factor(v, frozen) * np.prod(likelihoods, axis=0), posinf=0)
 
-        spread = mass(lambda v: np.nan_to_num(prior.pdf(v) * weighted(v)), [min(end, upper) for end in breaks])
+        spread = mass(
+            lambda v: np.nan_to_num(prior.pdf(v) * weighted(v)), [min(end, upper) for end in breaks]
+        )
         return spread + sum(weight * weighted(v) for v, weight in prior.atoms.items() if v <= upper)
 
     evidence = integral(lambda v, frozen: 1)

@@ -56,7 +56,9 @@ def test_normal_mean_and_precision():
     mean = sb.Model(sb.Normal(x, mean=mu, variance=4), sb.Normal(mu, mean=1, variance=9)).observe(SAMPLE)
     assert mean.posterior().parameters == {"mean": R(14, 5), "variance": R(9, 10)}
     assert mean.predictive().parameters == {"mean": R(14, 5), "variance": R(49, 10)}
-    floats = sb.Model(sb.Normal(x, mean=mu, variance=3), sb.Normal(mu, mean=1, variance=4)).observe([0.7, 2.1, 4.4, 1.3])
+    floats = sb.Model(sb.Normal(x, mean=mu, variance=3), sb.Normal(mu, mean=1, variance=4)).observe(
+        [0.7, 2.1, 4.4, 1.3]
+    )
     assert isinstance(floats.posterior().mean(), sp.Float)
     assert floats.predictive().pdf(0) == close(0.1241961865)
     precision = sb.Model(sb.Normal(x, mean=2, precision=t), sb.Gamma(t, shape=2, rate=1)).observe(SAMPLE)
@@ -107,7 +109,10 @@ def test_the_predictive_tends_to_the_plug_in():
 
 def test_a_family_that_is_in_no_table():
     model = sb.Model(sb.Density(t * x ** (t - 1), (x, 0, 1)), sb.Gamma(t, shape=2, rate=1))
-    assert model.observe([R(1, 2), R(1, 4), R(4, 5)]).posterior().parameters == {"shape": 5, "rate": 1 + sp.log(10)}
+    assert model.observe([R(1, 2), R(1, 4), R(4, 5)]).posterior().parameters == {
+        "shape": 5,
+        "rate": 1 + sp.log(10),
+    }
 
 
 def test_haldanes_prior():
@@ -125,7 +130,12 @@ def test_haldanes_prior():
 
 def test_bayes_rule_on_finite_sets():
     def chance(prior, likelihood, data):
-        return sb.Model(sb.Bernoulli(x, p=likelihood), sb.Finite(t, {0: 1 - prior, 1: prior})).observe(data).posterior().mean()
+        return (
+            sb.Model(sb.Bernoulli(x, p=likelihood), sb.Finite(t, {0: 1 - prior, 1: prior}))
+            .observe(data)
+            .posterior()
+            .mean()
+        )
 
     assert chance(R(1, 2), (1 + t) / 2, 1) == R(2, 3)
     assert chance(R(1, 10000), t + (1 - t) / 20, 1) == R(20, 10019)
@@ -141,7 +151,9 @@ def test_mixture_priors():
     posterior = binomial(10, 7, halves).posterior()
     assert posterior.weights == (R(10, 153), R(143, 153))
     assert posterior.components == (sb.Beta(p, alpha=9, beta=11), sb.Beta(p, alpha=15, beta=5))
-    robust = binomial(20, 9, sb.Mixture([(a, sb.Beta(p, alpha=8, beta=32)), (1 - a, sb.Beta(p, alpha=1, beta=1))]))
+    robust = binomial(
+        20, 9, sb.Mixture([(a, sb.Beta(p, alpha=8, beta=32)), (1 - a, sb.Beta(p, alpha=1, beta=1))])
+    )
     assert float(robust.subs(a=0.8).posterior().weights[0]) == close(0.5954605606)
     assert float(robust.subs(a=0.8).posterior().probability(p > 0.3)) == close(0.5994138354)
     assert [robust.subs(a=weight).posterior().mean() for weight in (0, 1)] == [R(10, 22), R(17, 60)]
@@ -169,10 +181,14 @@ def test_only_a_bound_is_reported():
 
 
 def test_supports_that_move():
-    limit = sb.Model(sb.Uniform(x, lower=0, upper=t), sb.Density(24 / t**4, (t, 2, sp.oo))).observe([1.2, 3.5, 0.4])
+    limit = sb.Model(sb.Uniform(x, lower=0, upper=t), sb.Density(24 / t**4, (t, 2, sp.oo))).observe(
+        [1.2, 3.5, 0.4]
+    )
     assert (limit.posterior().family, float(limit.posterior().mean())) == ("Pareto", close(4.2))
     assert float(limit.evidence()) == close(4 / 3.5**6)
-    threshold = sb.Model(sb.Density(sp.exp(t - x), (x, t, sp.oo)), sb.Uniform(t, lower=0, upper=5)).observe([2.5, 1.5, 4])
+    threshold = sb.Model(sb.Density(sp.exp(t - x), (x, t, sp.oo)), sb.Uniform(t, lower=0, upper=5)).observe(
+        [2.5, 1.5, 4]
+    )
     assert float(threshold.posterior().support.sup) == 1.5
     assert float(threshold.posterior().mean()) == close(1.183517356)
 
@@ -186,7 +202,10 @@ def test_a_restricted_range():
 def test_an_integer_parameter():
     model = sb.Model(sb.Binomial(y, trials=t, p=0.25), sb.Poisson(t, rate=6), n=1)
     assert model.observe(4).posterior().base.parameters == {"rate": R(9, 2)}
-    assert (model.observe(4).posterior().mean(), float(model.observe(4).evidence())) == (R(17, 2), close(0.04706651816))
+    assert (model.observe(4).posterior().mean(), float(model.observe(4).evidence())) == (
+        R(17, 2),
+        close(0.04706651816),
+    )
     assert model.observe([]).predictive().parameters == {"rate": R(3, 2)}
 
 

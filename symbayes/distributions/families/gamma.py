@@ -190,15 +190,6 @@ class InverseGaussian(Family):
         return "invgauss", {"mu": mean / shape, "scale": shape}
 
 
-def _log_bessel_k(kernel: Kernel, order: Expr, z: Expr) -> Expr:
-    """At a small half-integer order it is elementary, which gives the inverse Gaussian's moments."""
-    if not (order.is_Rational and order.q == 2 and abs(order) < 8):
-        return LogBesselK(order, z)
-    top = abs(order.p) // 2
-    series = sp.Add(*(sp.rf(top - j + 1, 2 * j) / sp.factorial(j) / (2 * z) ** j for j in range(top + 1)))
-    return kernel.log(sp.pi / (2 * z)) / 2 - z + kernel.log(series)
-
-
 class GeneralizedInverseGaussian(Family):
     """(a/b)^(p/2) x^(p - 1) exp(-(a x + b/x)/2)/(2 K_p(sqrt(a b))), for x > 0.
 
@@ -223,11 +214,7 @@ class GeneralizedInverseGaussian(Family):
         if (found := _both_exponentials(kernel)) is None:
             return None
         p, a, b = found
-        log_mass = (
-            sp.log(2)
-            + _log_bessel_k(kernel, p, refine(sp.sqrt(a * b), kernel.facts))
-            + p * kernel.log(b / a) / 2
-        )
+        log_mass = sp.log(2) + refine(LogBesselK(p, sp.sqrt(a * b)), kernel.facts) + p * kernel.log(b / a) / 2
         return Fit({"p": p, "a": a, "b": b}, log_mass)
 
     @staticmethod

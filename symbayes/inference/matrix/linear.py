@@ -16,7 +16,7 @@ from symbayes.algebra.symbols import free
 from symbayes.derivation.recorder import record, silently
 from symbayes.derivation.steps import Equation, Heading, Label
 from symbayes.errors import DataError, ImproperError, IrregularModelError
-from symbayes.inference.matrix.samples import design_of
+from symbayes.inference.matrix.samples import design_of, is_summarised
 from symbayes.inference.matrix.summary import Regressed
 from symbayes.inference.posterior import checked_answer, derive_posterior
 from symbayes.inference.state import State
@@ -24,7 +24,7 @@ from symbayes.inference.structure import Structure
 from symbayes.integration.elimination import factors_in
 from symbayes.integration.kernel import collect
 from symbayes.integration.laws import Member
-from symbayes.integration.matrix.laws import MatrixMember, has_matrix_part
+from symbayes.integration.matrix.laws import MatrixMember, is_of_vectors
 from symbayes.integration.matrix.squares import maximize_vector
 from symbayes.numeric.matrices import square_root
 
@@ -46,8 +46,11 @@ class LinearFit(NamedTuple):
 
 
 def has_matrices(structure: Structure) -> bool:
-    """Whether a variable is a `MatrixSymbol`, or a vector whose entries are tied or summarised."""
-    return any(map(has_matrix_part, structure.laws))
+    """Whether the model is more than scalar formulas in parameters that are free of each other."""
+    tied = any(
+        is_of_vectors(law) and (law.axes[0].variable.is_Matrix or law.ties) for law in structure.priors
+    )
+    return tied or any(is_summarised(sample.row) for sample in structure.samples)
 
 
 def _coefficients(state: State) -> sp.MatrixSymbol | None:

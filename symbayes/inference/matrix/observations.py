@@ -53,7 +53,7 @@ def take_sample(
     if isinstance(data, list | tuple) and not data:
         return None, {name: value for name, value in columns.items() if np.size(value)}
     design = None if sample.limits else design_of(law)
-    if design and all(symbol.name in columns for symbol in design):
+    if design is not None and all(symbol.name in columns for symbol in design):
         given = {symbol: columns.pop(symbol.name) for symbol in design}
         return _regression(given | {law.variable: data}, weights), columns
     if sample.limits:
@@ -84,8 +84,8 @@ def _regression(given: dict[sp.MatrixSymbol, Any], weights: Any) -> Regressed | 
     if len({len(part) for part in parts}) > 1:
         lengths = ", ".join(f"{len(array):,} for {symbol}" for symbol, (array, _) in read.items())
         raise DataError(f"The numbers of rows differ: {lengths}.")
-    if parts[-1].shape[1] != 1 or not all(part.shape[1] for part in parts):
-        raise DataError(f"{list(given)[-1]} is one column, and every other matrix has one or more.")
+    if parts[-1].shape[1] != 1:
+        raise DataError(f"{list(given)[-1]} is one column, not {parts[-1].shape[1]}.")
     names = [
         own or [symbol.name if symbol.cols == 1 else f"{symbol}[:, {k}]" for k in range(array.shape[1])]
         for symbol, (array, own) in read.items()

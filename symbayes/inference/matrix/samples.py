@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os.path import commonprefix
 from typing import Any
 
@@ -74,6 +74,12 @@ def statistic_facts(sample: Any) -> list[Condition]:
     counts = sample.row.rule.kind == "counts"
     gap = Least.of(core(statistics.total)[1]) if counts else LeastPivot.of(statistics.scatter)
     return [Condition(gap, strict=False)]
+
+
+def column_labels(law: Law, values: Mapping[sp.Basic, Any]) -> dict[str, tuple[str, ...]]:
+    """The names of X's columns, for the entries of each beta in a mean X*beta."""
+    assert isinstance(law, MatrixMember)
+    return {str(word[1]): values[word[0]].names for _, word in terms(law.values[0]) if len(word) == 2}
 
 
 def design_of(law: Law) -> list[sp.MatrixSymbol] | None:

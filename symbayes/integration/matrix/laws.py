@@ -18,7 +18,7 @@ from symbayes.algebra.matrix.support import Kind, MatrixSupport
 from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import free, free_in
 from symbayes.integration.family import Domain, FamilyRule
-from symbayes.integration.laws import Change, Law, Member
+from symbayes.integration.laws import Chain, Change, Law, Member
 
 # Probabilities that were computed in floats miss 1 by a little.
 TOTAL_SLACK = sp.Rational(1, 10**12)
@@ -154,7 +154,7 @@ class MatrixMember(Member):
 
     @cached_property
     def requirements(self) -> tuple[Condition, ...]:
-        found = [Condition(size) for size in self._sizes]
+        found = [Condition(size, strict=False) for size in self._sizes]
         for keyword, value in self.parameters.items():
             domain = self.rule.keywords[keyword]
             found += domain.needs(value) if isinstance(domain, Shaped) else domain.conditions(value)
@@ -193,8 +193,13 @@ def as_point(variable: sp.Basic) -> Matrix:
     return sp.ImmutableMatrix(list(variable)) if isinstance(variable, sp.Tuple) else variable
 
 
-def has_matrix_part(law: Law) -> bool:
-    """Whether the law is of a vector or a matrix, or has a factor that is."""
-    return any(isinstance(part, MatrixMember) for part in law.walk()) or any(
-        axis.variable.is_Matrix for axis in law.axes
-    )
+def is_of_vectors(law: Law) -> bool:
+    """Whether a vector or a matrix is among the law's variables."""
+    return any(isinstance(axis.support, MatrixSupport) for axis in law.axes)
+
+
+def with_labels(law: Law, labels: Mapping[str, tuple[str, ...]]) -> Law:
+    """The law with names for the entries of its columns."""
+    if isinstance(law, Chain):
+        return Chain(tuple(with_labels(factor, labels) for factor in law.factors))
+    return replace(law, labels=labels.get(str(law.variable), ())) if isinstance(law, MatrixMember) else law

@@ -9,12 +9,13 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symbayes.algebra.facts import Condition
 from symbayes.algebra.forms import linear_terms
-from symbayes.algebra.matrix.entries import entry
+from symbayes.algebra.logs import log_of
+from symbayes.algebra.matrix.entries import entry, sized_entries
 from symbayes.algebra.matrix.nodes import opened
 from symbayes.algebra.matrix.products import Matrix, explicit, multiply, transpose
 from symbayes.algebra.symbols import free, fresh_name, involves
 from symbayes.errors import ModelError
-from symbayes.integration.laws import Chain, Law
+from symbayes.integration.laws import Atom, Chain, Law, Mix
 from symbayes.integration.matrix.laws import MatrixMember
 
 
@@ -34,6 +35,15 @@ def narrowed(law: Law, expr: sp.Basic) -> Law:
 
     values = tuple(picked(value) if value.is_Matrix else value for value in law.values)
     return replace(law, variable=sp.Tuple(*(law.variable[k] for k in places)), values=values)
+
+
+def as_finite(law: Law) -> Law:
+    """An outcome's law as a list of its values and their probabilities; any other law as it is."""
+    if not isinstance(law, MatrixMember) or not law.rule.labelled:
+        return law
+    logs = tuple(log_of(each, law.facts) for each in sized_entries(law.values[0]))
+    atoms = tuple(Atom(law.variable, sp.Integer(k)) for k in range(len(logs)))
+    return Mix(logs, sp.S.Zero, atoms, tuple(each for each in law.requirements if free(each.gap)))
 
 
 def entry_symbols(law: MatrixMember, taken: frozenset[sp.Basic]) -> list[sp.Symbol]:
