@@ -9,7 +9,7 @@ from sympy.logic.boolalg import Boolean
 from symbayes.algebra.calculus import derivative
 from symbayes.algebra.facts import NO_FACTS, Condition, Facts
 from symbayes.algebra.forms import as_fraction, linear_in, linear_terms, partition, reduced, tidy
-from symbayes.algebra.logs import refine
+from symbayes.algebra.logs import extreme, refine
 from symbayes.algebra.monotone import monotone
 from symbayes.algebra.results import exponentiate, present
 from symbayes.algebra.special import LogIndicator, LogSumExp
@@ -178,7 +178,11 @@ def peak_of(log_density: sp.Expr, support: Support, facts: Facts) -> sp.Expr | N
         return None
     root, first, last = crossing
     if support.discrete:
-        root = sp.floor(reduced(root + 1, facts))
+        root = reduced(root + 1, facts)
+        if facts.positive(tidy(numerator - substitute(numerator, {VALUE: VALUE + 1}))):
+            raised = sp.floor(extreme(sp.Max, [support.lower, root], facts))
+            return extreme(sp.Min, [support.upper, raised], facts)
+        root = sp.floor(root)
     return _by_signs(root, first, last, support, facts)
 
 
@@ -224,7 +228,7 @@ def _crossing(
             signs.append(scale * sp.sign(limit))
         else:
             signs.append(sp.Piecewise((constant, sp.Eq(scale, 0)), (scale * sp.sign(limit), True)))
-    root = tidy(-constant / scale)
+    root = tidy(constant / -scale)
     return chart.inverse().at(root, facts.assume_positive(root) if len(chart.steps) else facts), *signs
 
 
@@ -271,6 +275,8 @@ def _by_signs(root: sp.Expr, first: sp.Expr, last: sp.Expr, support: Support, fa
         ends = [(support.lower, ~rises), (support.upper, ~falls)]
         (end, event), (other, _) = ends if rises is not sp.true else ends[::-1]
         return sp.Piecewise((root, rises & falls), (end, event), (other, True))
+    if first == last:
+        return sp.Piecewise((support.lower, falls), (support.upper, sign_is(first)), (sp.nan, True))
     never_rises, never_falls = sign_is(-first, False), sign_is(last, False)
     lowest = (sign_is(-first) & sign_is(-last, False)) | (never_rises & falls)
     highest = (sign_is(first) & never_falls) | (sign_is(first, False) & sign_is(last))

@@ -74,6 +74,7 @@ class Frame:
         for inner, power in self._inner:
             level = floor - values.ceiling if len(self._inner) == 1 and power == 1 else unfloored
             factor = inner([column[rows] for column in columns], tolerance, level[rows])
+            factor.rest[np.isposinf(factor.doubt) & np.isposinf(level[rows])] = np.nan
             excused = np.isposinf(factor.rest) & (factor.shift + OUT_OF_REACH < level[rows])
             factor.rest[excused], factor.doubt[excused] = 0.0, OUT_OF_REACH
             values = values.updated(rows, values[rows].times(factor, power))
@@ -142,7 +143,8 @@ class RowWise:
     def of(cls, arguments: tuple[sp.Symbol, ...], log: sp.Expr) -> "RowWise | None":
         parts = {part: scale for scale, part in linear_terms(log, lambda term: term.has(RowSum))}
         rest = parts.pop(sp.S.One, sp.S.Zero)
-        if not parts or not all(isinstance(part, RowSum) for part in parts):
+        # Sums that do not move with the variable are quicker done once, however precisely.
+        if not any(part.has(arguments[0]) for part in parts) or not all(isinstance(p, RowSum) for p in parts):
             return None
         terms: dict[RowSum, sp.Expr] = {}
         for node in sorted(parts, key=lambda node: -node.rows.size):

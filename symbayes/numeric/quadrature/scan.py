@@ -17,6 +17,7 @@ from symbayes.numeric.quadrature.problem import (
 
 NOT_AN_ORIGIN = -1
 NEGLIGIBLE = 80.0  # A log this far below the highest needs no digits, however wide its cell.
+DEEP = 1e4
 ROUGH = 1e-2
 FURTHER = np.array([2, 4, 8, 16, 32, 64, 128, 256])  # Decades past the scan.
 MOST_PEAKS = 64
@@ -189,12 +190,17 @@ def _fill(problem: Problem, grid: Grid, floor: Array) -> Grid:
 
 
 def undefined(grid: Grid) -> Array:
-    """The unknown values, but for those that run from a finite one out to an origin."""
+    """The unknown values, but for runs from a finite one out to an origin, or between very low ones."""
     unknown = np.isnan(grid.log) & (grid.frame == NOT_AN_ORIGIN)
     index = np.arange(len(grid))
     before = grid.log[np.maximum.accumulate(np.where(unknown, 0, index))]
     after = grid.log[np.minimum.accumulate(np.where(unknown, index[-1], index)[::-1])[::-1]]
-    return unknown & ~((np.isfinite(before) & np.isnan(after)) | (np.isnan(before) & np.isfinite(after)))
+    to_origin = (np.isfinite(before) & np.isnan(after)) | (np.isnan(before) & np.isfinite(after))
+    highest = np.fmax(before, after)
+    deep = np.isfinite(highest) & (
+        highest < row_maximum(grid.row, grid.log, grid.row[-1] + 1)[grid.row] - DEEP
+    )
+    return unknown & ~to_origin & ~deep
 
 
 def _measure(problem: Problem, row: Array, x: Array, floor: Array) -> Grid:
