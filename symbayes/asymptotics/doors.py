@@ -8,6 +8,7 @@ from symbayes.asymptotics.criteria import aic, bic
 from symbayes.asymptotics.estimates import Estimates
 from symbayes.asymptotics.expansion import EvidenceExpansion, evidence_expansion
 from symbayes.asymptotics.laplace import LaplaceApproximation, laplace
+from symbayes.asymptotics.misspecified import Misspecification, misspecification, tic
 from symbayes.asymptotics.normality import asymptotic_posterior, wald_interval
 from symbayes.asymptotics.peaks import likelihood_peak, posterior_peak
 from symbayes.distributions import Density
@@ -86,3 +87,22 @@ class LargeSampleDoors:
         0.415974
         """
         return wald_interval(self.state, parameter, mass)
+
+    def misspecification(self, truth: Any = None) -> Misspecification:
+        """What holds if the model is wrong: J, K, the sandwich J^-1 K J^-1 and the penalty tr(K J^-1).
+
+        They are means under the density `truth`, or else over the observed data.
+
+        >>> truth = sb.NegativeBinomial("x", successes=1, p=sp.Rational(1, 3))
+        >>> sb.Model("x ~ Poisson(rate=r)", "r ~ Flat()").misspecification(truth)
+        Misspecification(best={r: 2}, J=[[1/2]], K=[[3/2]], sandwich=[[6]], penalty=3)
+        """
+        return misspecification(self.state, truth)
+
+    def tic(self) -> sp.Expr:
+        """-2 log L + 2 tr(K J^-1): Takeuchi's criterion, which is AIC without taking the model to be right.
+
+        >>> sb.Model("x ~ Exponential(rate=r)", "r ~ Flat()").observe([1, 3]).tic()
+        4*log(2) + 9/2
+        """
+        return tic(self.state)

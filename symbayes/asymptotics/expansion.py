@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from symbayes.algebra.facts import Condition
+from symbayes.algebra.forms import as_fraction
 from symbayes.algebra.logs import log_of
 from symbayes.algebra.results import evaluated, merge_logs, present
 from symbayes.algebra.symbols import listing
@@ -62,7 +63,7 @@ def _log_prior(whole: Target, peak: Peak) -> tuple[sp.Expr, list[Condition]]:
         if axis.variable in own.symbols
         for each in axis.support.conditions(axis.variable)
     ]
-    needs = [Condition(peak.at(gap)) for gap in gaps]
+    needs = [Condition(as_fraction(peak.at(gap))) for gap in gaps]
     if broken(needs, own.facts) or peak.at(log) == -sp.oo:
         raise IrregularModelError(
             f"The prior has no mass round the maximum-likelihood estimate of {listing(own.variables)}, so the "

@@ -182,6 +182,11 @@ def _inside(peak: Peak) -> tuple[Peak, tuple[Condition, ...]]:
         peak = replace(
             peak, point=tuple(v.xreplace({n: root for n, (root, _) in cases.items()}) for v in peak.point)
         )
+    if any(value.has(sp.Max, sp.Min) for value in peak.point):
+        raise IrregularModelError(
+            f"The maximum of the {target.noun} is at a boundary that the data set, so no normal approximates it. "
+            "Use the exact posterior."
+        )
     plain = sp.Tuple(target.prior, *([] if target.tangled else [target.likelihood]))
     gaps = [each.gap for axis in target.axes for each in axis.support.conditions(axis.variable)]
     gaps += [indicated(node).gap for node in plain.atoms(LogIndicator)]

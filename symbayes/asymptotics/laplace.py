@@ -78,8 +78,7 @@ def laplace(state: State, order: int = 1) -> LaplaceApproximation:
     gaussian = gaussian_at(mode)
     peak, facts, label = gaussian.peak, gaussian.facts, Label("Laplace")
     record_gaussian_integral()
-    height = peak.log_likelihood + peak.at(peak.target.prior)
-    parts = height + len(peak.point) * sp.log(2 * sp.pi) / 2 - gaussian.log_determinant / 2
+    parts = peak.height + len(peak.point) * sp.log(2 * sp.pi) / 2 - gaussian.log_determinant / 2
     value = merge_logs(parts)
     record(
         Equation(

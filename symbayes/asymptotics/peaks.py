@@ -10,8 +10,8 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.calculus import derivative
-from symbayes.algebra.forms import partition
-from symbayes.algebra.logs import refine
+from symbayes.algebra.forms import as_fraction, linear_terms, partition
+from symbayes.algebra.logs import plain_log, refine
 from symbayes.algebra.results import merge_logs, settle
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import restrict
@@ -49,15 +49,26 @@ class Peak:
     def at(self, expr: sp.Expr) -> sp.Expr:
         """An expression in the coordinates, at this point."""
         value = substitute(expr, dict(zip(self.target.symbols, self.point, strict=True)))
-        return settle(refine(value, self.target.facts))
+        logs = {node: plain_log(as_fraction(node.args[0])) for node in value.atoms(sp.log) if free(node)}
+        return settle(refine(substitute(value, logs), self.target.facts))
 
     @cached_property
     def log_likelihood(self) -> sp.Expr:
-        return merge_logs(self.at(self.target.likelihood))
+        return self._log_at(self.target.likelihood)
+
+    def _log_at(self, log: sp.Expr) -> sp.Expr:
+        if not free(sp.Tuple(*self.point)):
+            return merge_logs(self.at(log))
+        terms = [self.at(c * part) for c, part in linear_terms(log, self.target.unknown)]
+        return merge_logs(sp.Add(*(t if t.has(sp.log) else shortened(t, self.target.facts) for t in terms)))
+
+    @property
+    def height(self) -> sp.Expr:
+        return self._log_at(self.target.log)
 
     def derivatives(self, order: int) -> Array:
         """The target's derivatives of one order."""
-        return self.derivatives_of(self.target.likelihood + self.target.prior, order)
+        return self.derivatives_of(self.target.log, order)
 
     def derivatives_of(self, expr: sp.Expr, order: int) -> Array:
         symbols = self.target.symbols
@@ -88,6 +99,10 @@ class NumericPeak(Peak):
         assert self.surfaces is not None
         return sp.Float(self.surfaces.likelihood.values(self.floats[None], guarded=True)[0])
 
+    @property
+    def height(self) -> sp.Expr:
+        return self.log_likelihood + evaluate(self.at(self.target.prior))
+
     def derivatives(self, order: int) -> Array:
         assert self.surfaces is not None
         if order == 2 and self.hessian is not None:
@@ -110,15 +125,15 @@ class Surfaces:
 
 def likelihood_peak(state: State) -> Peak:
     """The maximum-likelihood estimate."""
-    return _located(Target.of_likelihood(state))
+    return located(Target.of_likelihood(state))
 
 
 def posterior_peak(state: State) -> Peak:
     """The posterior mode, in the coordinates of the priors."""
-    return _located(Target(state, with_prior=True))
+    return located(Target(state, with_prior=True))
 
 
-def _located(target: Target) -> Peak:
+def located(target: Target) -> Peak:
     if not (target.with_prior or any(target.state.present) or target.state.events):
         raise DataError("There are no observations, so the likelihood has no maximum.")
     if recording():
@@ -165,7 +180,7 @@ def _not_identified(target: Target) -> IrregularModelError:
 
 
 def _profile(target: Target) -> Profile:
-    return profile(target.likelihood + target.prior, target.axes, target.facts, target.tangled)
+    return profile(target.log, target.axes, target.facts, target.tangled)
 
 
 def _record(found: Profile, target: Target) -> None:
@@ -190,9 +205,9 @@ def _by_formula(target: Target) -> Peak | None:
         return None
     formulas = found.point(general.facts, {})
     column = sp.Tuple(*(formulas[symbol] for symbol in target.symbols))
-    bind = target.state.binder(column)
+    bind = target.state.binder([*column, *general.spreads])
     point = tuple(settle(bind(formula)) for formula in column)
-    if not all(map(_is_finite, point)):
+    if not all(map(_is_finite, point)) or any(bind(spread).is_zero for spread in general.spreads):
         return None
     _record(found, general)
     for variable, formula, value in zip(target.variables, column, point, strict=True):
@@ -211,7 +226,7 @@ def _by_search(target: Target) -> Peak:
     continuous = not any(axis.support.discrete for axis in target.axes)
     if continuous and (len(target.tangled) > 1 or (target.tangled and rows > _SCANNED_ROWS)):
         return _by_newton(target)
-    found = profile(target.likelihood + target.prior, target.axes, target.facts, target.tangled)
+    found = profile(target.log, target.axes, target.facts, target.tangled)
     if len(found.remaining) > 1:
         if continuous:
             return _by_newton(target)

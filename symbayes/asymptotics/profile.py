@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from symbayes.algebra.facts import Condition, Facts, conditions_of
-from symbayes.algebra.forms import size, tidy
+from symbayes.algebra.forms import size
 from symbayes.algebra.logs import refine
 from symbayes.algebra.special import LogIndicator
 from symbayes.algebra.substitution import substitute
@@ -63,6 +63,7 @@ def profile(log: sp.Expr, axes: tuple[Axis, ...], facts: Facts, skipped: tuple[s
 
 def _stage(log: sp.Expr, axis: Axis, remaining: list[Axis], facts: Facts) -> Stage | None:
     variable = axis.variable
+    facts |= Axis(VALUE, axis.support).facts
     log, axis = restrict(log, axis, facts)
     if axis.support.points:
         return None
@@ -85,7 +86,7 @@ def _merged(best: sp.Expr, facts: Facts) -> sp.Expr:
     root, event = best.args[0]
     if is_weakly_true(event, facts):
         return shortened(root, facts)
-    return sp.Piecewise(*((tidy(value), event) for value, event in best.args))
+    return sp.Piecewise(*((shortened(value, facts), event) for value, event in best.args))
 
 
 def is_weakly_true(event: sp.Basic, facts: Facts) -> bool:

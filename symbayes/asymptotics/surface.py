@@ -101,11 +101,8 @@ def observation_terms(target: Target) -> list[Term]:
         if (term := _row_term(target, place)) is None:
             raise DataError("This needs the observations themselves, as a flat list of rows.")
         terms.append(term)
-    nothing = (Observed(),) * len(state.structure.samples)
-    for event in state.events:
-        alone = replace(state, observed=nothing, events=(event._replace(weight=sp.S.One),))
-        term = plain_term(replace(target, state=alone).likelihood, target)
-        terms.append(replace(term, weights=np.array([_number(event.weight, target)])))
+    for log, weight in target.events:
+        terms.append(replace(plain_term(log, target), weights=np.array([_number(weight, target)])))
     return terms
 
 

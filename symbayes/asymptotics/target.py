@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.facts import Condition, Facts
-from symbayes.algebra.forms import Depends
+from symbayes.algebra.facts import NO_FACTS, Condition, Facts
+from symbayes.algebra.forms import Depends, linear_terms
 from symbayes.algebra.logs import refine
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.sums import Limit
@@ -21,12 +21,14 @@ from symbayes.asymptotics.ranges import without_priors
 from symbayes.derivation.recorder import silently
 from symbayes.errors import LimitError, NoClosedFormError
 from symbayes.inference.joint import JointDensity
-from symbayes.inference.state import State
+from symbayes.inference.state import Observed, State
 from symbayes.inference.statistics import statistics_in
 from symbayes.integration.factors import Factor, factor_of, loosened
+from symbayes.integration.kernel import collect
 from symbayes.integration.laws import Atom, Plate
 
 MAX_PARAMETERS = 500
+_POOLED = 3
 
 
 class Coordinate(NamedTuple):
@@ -129,10 +131,18 @@ class Target:
         return involves(self.symbols)
 
     @cached_property
+    def spreads(self) -> list[sp.Expr]:
+        """The sums of squares, which a formula takes to be positive."""
+        sums = [node for factor in self.joint.likelihood for node in statistics_in(factor.log)]
+        return [node for node in sums if NO_FACTS.nonnegative(node) and not self.joint.unknown(node)]
+
+    @cached_property
     def facts(self) -> Facts:
         known = self.joint.facts
         if self.bound and self.state.observed is not None:
             known = known.without(lambda gap: bool(statistics_in(gap)))
+        else:
+            known = known.assume_positive(*self.spreads)
         for written, symbol in self.coordinates:
             if written.symbol != written.variable:
                 about = [fact for fact in known.known if fact.gap.has(written.variable)]
@@ -168,10 +178,32 @@ class Target:
         return sp.Add(*map(self.total, (*self.joint.likelihood, Factor(self.joint.constant))))
 
     @cached_property
+    def events(self) -> list[tuple[sp.Expr, sp.Expr]]:
+        """The log likelihood and the weight of each observation that is known only in part."""
+        nothing = replace(self.state, observed=(Observed(),) * len(self.state.structure.samples))
+        alone = [replace(nothing, events=(event._replace(weight=sp.S.One),)) for event in self.state.events]
+        logs = [replace(self, state=state).likelihood for state in alone]
+        return [(log, self.bind(event.weight)) for log, event in zip(logs, self.state.events, strict=True)]
+
+    @cached_property
     def prior(self) -> sp.Expr:
         """The log prior, normalised if it is proper; 0 if the target is the likelihood alone."""
         laws = [law for law in self.joint.priors if self.with_prior and not isinstance(law, Atom)]
         return sp.Add(*(self.total(factor_of(law, self.joint.unknown)) for law in laws))
+
+    @cached_property
+    def log(self) -> sp.Expr:
+        """The whole target. In symbols, its squares are pooled, which keeps the formulas that follow short."""
+        log = self.likelihood + self.prior
+        if self.tangled or not self.with_prior or len(self.axes) > _POOLED or free(log) <= set(self.symbols):
+            return log
+        for axis in self.axes:
+            kernel = collect(log, axis, self.facts)
+            if (square := kernel.quadratic(axis.variable)) is not None:
+                rest = linear_terms(kernel.constant + square.remainder, self.unknown)
+                log = square.weight * (axis.variable - square.centre) ** 2 + sp.Add(*(c * t for c, t in rest))
+                break
+        return log
 
     @cached_property
     def tangled(self) -> tuple[sp.Symbol, ...]:

@@ -30,7 +30,20 @@ def shortened(expr: sp.Expr, facts: Facts) -> sp.Expr:
     """The expression in a short form."""
     if size(expr) > _MAX_SIZE:
         raise LimitError("This formula would be too long to read. Give values to its symbols first.")
-    return evaluated(reduced(refine(expr, facts), facts)) if free(expr) else evaluated(expr)
+    if not free(expr):
+        return evaluated(expr)
+    short = reduced(refine(expr, facts), facts)
+    return sp.Mul(*(part for each in short.args for part in _turned(each, facts))) if short.is_Mul else short
+
+
+def _turned(factor: sp.Expr, facts: Facts) -> list[sp.Expr]:
+    """A bracket the way round that is positive, or else that has fewer minus signs; and the sign."""
+    base, power = factor.as_base_exp()
+    if not (base.is_Add and power.is_Integer):
+        return [factor]
+    minuses = sum(term.could_extract_minus_sign() for term in base.args)
+    sign = sp.S(facts.sign(base) or (-1 if 2 * minuses > len(base.args) else 1))
+    return [sign**power, (sign * base) ** power]
 
 
 @lru_cache(maxsize=256)
