@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -12,9 +12,10 @@ from symbayes.algebra.forms import linear_terms, tidy
 from symbayes.algebra.logs import refine
 from symbayes.algebra.matrix.nodes import opened
 from symbayes.algebra.matrix.support import MatrixSupport
+from symbayes.algebra.results import present
 from symbayes.algebra.support import Axis
-from symbayes.algebra.symbols import free_in, listing
-from symbayes.derivation.recorder import record, recording
+from symbayes.algebra.symbols import free, free_in, listing
+from symbayes.derivation.recorder import record
 from symbayes.derivation.steps import Equation, Label, Recognition
 from symbayes.errors import ImproperError, NoClosedFormError
 from symbayes.integration.laws import Law
@@ -23,30 +24,56 @@ from symbayes.integration.matrix.laws import MatrixMember, as_point, matrix_fami
 from symbayes.integration.solved import Solved, undecided
 
 
-class Block(NamedTuple):
-    """Axes that are integrated together: a `MatrixSymbol`, or the symbols of one vector."""
+@dataclass(frozen=True)
+class Blocks:
+    """The vectors and matrices among the variables of some laws, each of which is integrated whole.
 
-    variable: sp.Basic
-    axes: tuple[Axis, ...]
+    `given` are the observed variables. Unless the laws are `kept`, masses stay in matrix form.
+    """
 
-    @property
-    def support(self) -> MatrixSupport:
-        assert isinstance(support := self.axes[0].support, MatrixSupport)
-        return support
+    laws: Sequence[Law]
+    given: tuple[sp.Basic, ...]
+    kept: bool
 
-    @property
-    def separable(self) -> bool:
-        """Whether the axes may be taken one at a time instead."""
-        return isinstance(self.variable, sp.Tuple) and self.support.kind == "real"
+    def _variable(self, axis: Axis) -> sp.Basic:
+        owners = (law for law in self.laws if isinstance(law, MatrixMember))
+        return next((law.variable for law in owners if law.variable.has(axis.variable)), axis.variable)
+
+    def _kernel(self, log_kernel: sp.Expr, axis: Axis, facts: Facts) -> MatrixKernel:
+        assert isinstance(axis.support, MatrixSupport)
+        return MatrixKernel(
+            log_kernel, as_point(self._variable(axis)), axis.support, facts, free_in(self.given)
+        )
+
+    def integral(
+        self, log_kernel: sp.Expr, axis: Axis, waiting: Iterable[Axis], facts: Facts
+    ) -> Solved | None:
+        """Over the whole vector that the axis is part of, if that has a closed form."""
+        variable = self._variable(axis)
+        whole = free(variable) <= {each.key for each in waiting}
+        if not isinstance(axis.support, MatrixSupport) or not whole or variable.is_Symbol:
+            return None
+        kernel = self._kernel(log_kernel, axis, facts)
+        if not kernel.terms and axis.support.total is None:
+            raise ImproperError(f"The integral over {variable} diverges: the kernel is flat in it.")
+        solved = _recognised(kernel, variable)
+        if solved is not None and self.kept and axis.support.kind == "simplex":
+            return replace(solved, log_mass=opened(solved.log_mass, symbols=False))
+        return solved
+
+    def refusal(self, log_kernel: sp.Expr, axis: Axis, facts: Facts) -> NoClosedFormError:
+        terms = listing(present(part) for _, part in self._kernel(log_kernel, axis, facts).terms)
+        return NoClosedFormError(
+            f"The log kernel in {self._variable(axis)} has the terms {terms}, which fit no family on "
+            f"{axis.support}. Use a conjugate prior, or the full conditionals."
+        )
 
 
-def block_of(axis: Axis, laws: Sequence[Law]) -> Block | None:
+def as_scalar_axis(axis: Axis) -> Axis | None:
+    """The axis by itself; None for a matrix, or for an entry that is tied to others."""
     if not isinstance(axis.support, MatrixSupport):
-        return None
-    law = next(law for law in laws if axis.variable in (each.variable for each in law.axes))
-    if isinstance(law, MatrixMember):
-        return Block(law.variable, law.axes)
-    return Block(axis.variable, (axis,)) if axis.variable.is_Matrix else None
+        return axis
+    return Axis(axis.variable) if axis.support.kind == "real" and not axis.variable.is_Matrix else None
 
 
 def _recognised(kernel: MatrixKernel, variable: sp.Basic, labelled: bool = False) -> Solved | None:
@@ -63,27 +90,6 @@ def _recognised(kernel: MatrixKernel, variable: sp.Basic, labelled: bool = False
     return None
 
 
-def block_integral(
-    log_kernel: sp.Expr, block: Block, facts: Facts, given: tuple[sp.Basic, ...], *, kept: bool
-) -> Solved | None:
-    """The integral, if it has a closed form. Unless the law is `kept`, the mass stays in matrix form."""
-    kernel = MatrixKernel(log_kernel, as_point(block.variable), block.support, facts, free_in(given))
-    if not kernel.terms and block.support.total is None:
-        raise ImproperError(f"The integral over {block.variable} diverges: the kernel is flat in it.")
-    solved = _recognised(kernel, block.variable)
-    if solved is not None and kept and block.support.kind == "simplex":
-        return Solved(solved.law, opened(solved.log_mass, symbols=False), solved.conditions)
-    return solved
-
-
-def no_family(log_kernel: sp.Expr, block: Block, facts: Facts) -> NoClosedFormError:
-    kernel = MatrixKernel(log_kernel, as_point(block.variable), block.support, facts)
-    return NoClosedFormError(
-        f"The log kernel in {block.variable} has the terms {listing(part for _, part in kernel.terms)}, which "
-        f"fit no family on {block.support}. Use a conjugate prior, or the full conditionals."
-    )
-
-
 def named_like(log_density: sp.Expr, future: Law, facts: Facts) -> Law | None:
     """The family of a log density that has mass 1 on the support of `future`, if that is a vector's."""
     if not isinstance(future, MatrixMember):
@@ -98,14 +104,12 @@ def named_like(log_density: sp.Expr, future: Law, facts: Facts) -> Law | None:
     return solved and solved.law
 
 
-def record_block(label: Label, log_kernel: sp.Expr, block: Block, facts: Facts, solved: Solved) -> None:
-    """The steps by which `block_integral` got `solved`."""
-    if not recording():
-        return
-    law, variables = solved.law, tuple(axis.variable for axis in block.axes)
+def record_block(label: Label, log_kernel: sp.Expr, facts: Facts, solved: Solved) -> None:
+    """The steps by which `Blocks.integral` got `solved`."""
+    law, variables = solved.law, tuple(axis.variable for axis in solved.law.axes)
     assert isinstance(law, MatrixMember)
     facts = law.assumed(facts.assume(*solved.conditions))
-    kernel = MatrixKernel(log_kernel, law.point, block.support, facts)
+    kernel = MatrixKernel(log_kernel, law.point, law.support, facts)
     final = sp.Add(*(c * part for c, part in linear_terms(law.log_form, kernel.moves) if part != 1))
     steps = [
         (log_kernel, kernel.varying, "collect the factors in {0}"),
@@ -113,5 +117,5 @@ def record_block(label: Label, log_kernel: sp.Expr, block: Block, facts: Facts, 
     ]
     for before, after, reason in steps:
         if before != after:
-            record(Equation(label, before, after, reason, facts, True, variables, (block.variable,)))
+            record(Equation(label, before, after, reason, facts, True, variables, (law.variable,)))
     record(Recognition(label, log_kernel, law, solved.log_mass, facts))

@@ -34,7 +34,7 @@ from symbayes.integration.matrix.squares import Completed, complete_square
 
 
 class Traces(NamedTuple):
-    """power * log det V + tr(direct V) + tr(inverse V^-1); an absent matrix is None."""
+    """power * log det V - tr(direct V)/2 - tr(inverse V^-1)/2; an absent matrix is None."""
 
     power: sp.Expr
     direct: Matrix | None
@@ -131,7 +131,7 @@ class MatrixKernel:
             other, own = sorted(part.args, key=self.moves)
             if own not in sums or self.moves(other):
                 return None
-            sums[own].append(scale(scalar, outer(other) if isinstance(part, Quadratic) else other))
+            sums[own].append(scale(-2 * scalar, outer(other) if isinstance(part, Quadratic) else other))
         return Traces(tidy(power), *(add(*group) if group else None for group in sums.values()))
 
     def powers(self) -> Matrix | None:

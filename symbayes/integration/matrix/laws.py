@@ -121,7 +121,7 @@ class MatrixMember(Member):
 
     @cached_property
     def size(self) -> sp.Expr:
-        return next(value.rows for value in self.values if value.is_Matrix)
+        return sp.S(next(value.rows for value in self.values if value.is_Matrix))
 
     @cached_property
     def point(self) -> Matrix:

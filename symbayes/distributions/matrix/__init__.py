@@ -1,0 +1,1 @@
+"""What can be asked of the densities of vectors and matrices."""
