@@ -140,10 +140,10 @@ def _questions(texts: Sequence[str] | None) -> list[str]:
 def _derive(options: argparse.Namespace) -> sb.Derivation:
     questions = _questions(options.show)
     model = sb.Model(options.likelihood, *options.priors, n=options.n)
-    known = {name: _numbers(text) for name, text in _assignments(options.set, "--set").items()}
-    if "" in known or [] in known.values():
+    settings = _assignments(options.set, "--set")
+    if not all(name and text.strip() for name, text in settings.items()):
         raise sb.ModelError("--set takes a name and a value, as in --set a=2.")
-    if known:
+    if known := {name: _numbers(text) for name, text in settings.items()}:
         model = model.subs(
             {name: values[0] if len(values) == 1 else values for name, values in known.items()}
         )

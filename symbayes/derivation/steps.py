@@ -50,6 +50,7 @@ class Definition:
     symbol: sp.Symbol
     value: sp.Expr
     reason: str = ""
+    terms: tuple[sp.Basic, ...] = ()
 
 
 @dataclass(frozen=True)

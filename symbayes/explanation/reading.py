@@ -39,16 +39,19 @@ def _weighted_average(prior: Member, step: Recognition, observed: Depends) -> It
     """The mean is such an average if it is linear in one statistic, and the data's share is free of the prior."""
     facts = step.law.assumed(step.facts)
     before, after = _closed_mean(prior, facts), _closed_mean(step.law, facts)
-    if before in (None, 0) or after is None or not observed(after):
+    if before is None or after is None or not observed(after):
         return
     terms = {part: c for c, part in linear_terms(after, observed)}
     fixed = terms.pop(sp.S.One, sp.S.Zero)
-    if len(terms) != 1:
+    if len(terms) != 1 or (before == 0 and fixed != 0):
         return
     ((statistic, slope),) = terms.items()
     if not isinstance(statistic, sp.Sum | Mean | sp.Symbol | sp.Indexed):
         return
-    weight = factored(reduced(fixed / before, facts), facts)
+    count = sp.Mul(*(last - first + 1 for _, first, last in getattr(statistic, "limits", ())))
+    # A prior mean of 0 leaves no trace of its weight, so the data's estimate is taken to be their mean.
+    share = slope * (count if isinstance(statistic, sp.Sum) else 1)
+    weight = factored(reduced(1 - share if before == 0 else fixed / before, facts), facts)
     rest = factored(reduced(1 - weight, facts), facts)
     if rest == 0 or not (facts.nonnegative(weight) and facts.nonnegative(rest)):
         return
@@ -59,7 +62,6 @@ def _weighted_average(prior: Member, step: Recognition, observed: Depends) -> It
     label = Label("E", step.label.of, step.label.given)
     yield Remark("The posterior mean is a weighted average of the prior mean and the estimate from the data:")
     yield Equation(label, after, average, "", facts, restates=True)
-    count = sp.Mul(*(last - first + 1 for _, first, last in getattr(statistic, "limits", ())))
     worth = reduced(count * weight / rest, facts)
     if free(count) and free(count).isdisjoint(free(worth)):
         yield Remark(f"The prior is worth {{0}} observation{'s' * (worth != 1)}.", (worth,))

@@ -9,16 +9,18 @@ from sympy.logic.boolalg import Boolean
 
 from symbayes.algebra.facts import NO_FACTS, Facts, conditions_of
 from symbayes.algebra.logs import log_indicator, refine
+from symbayes.algebra.results import exponentiate
 from symbayes.algebra.special import Exp
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis, restrict
 from symbayes.algebra.symbols import involves, stand_in
 from symbayes.derivation.recorder import record, recording
 from symbayes.derivation.steps import Equation, Heading, Label, Remark
-from symbayes.integration.elimination import ancestry
-from symbayes.integration.expectation import Expected
+from symbayes.derivation.written import WrittenProduct, WrittenSum
+from symbayes.integration.elimination import MANY_COMPONENTS, ancestry
+from symbayes.integration.expectation import Expected, expectation
 from symbayes.integration.integral import in_plain_symbol, numeric_integral
-from symbayes.integration.laws import Atom, Law, Plate, chain
+from symbayes.integration.laws import Atom, Law, Mix, Plate, chain
 
 
 def integral_over(integrand: sp.Expr, axes: Iterable[Axis]) -> sp.Expr:
@@ -48,10 +50,21 @@ def _record(title: str, label: Label, law: Law, integral: sp.Expr, value: sp.Exp
 def record_expectation(
     title: str, label: Label, law: Law, quantity: sp.Expr, found: Expected, facts: Facts
 ) -> None:
-    if recording() and found.value is not sp.nan and not found.value.is_infinite and _is_plain(law):
+    if not recording() or found.value is sp.nan or found.value.is_infinite:
+        return
+    facts = facts.assume(*found.conditions)
+    if isinstance(law, Mix) and len(law.parts) <= MANY_COMPONENTS:
+        outside = facts.without(involves(axis.key for axis in law.axes))
+        means = (
+            (exponentiate(weight), expectation(part, quantity, outside).value) for weight, part in law.parts
+        )
+        average = WrittenSum(*(WrittenProduct(*pair) for pair in means))
+        record(Heading(title), Equation(label, None, average, "weigh the components", outside))
+        record(Equation(label, average, found.value, "", outside))
+    elif _is_plain(law):
         law = chain(list(ancestry(law, quantity)))
         integral = integral_over(quantity * Exp(law.log_density), law.axes)
-        _record(title, label, law, integral, found.value, facts.assume(*found.conditions))
+        _record(title, label, law, integral, found.value, facts)
 
 
 def record_probability(law: Law, event: Boolean, value: sp.Expr, facts: Facts) -> None:

@@ -135,7 +135,10 @@ def broken(latex: str, room: float) -> list[str]:
         for place, (depth, box) in enumerate(rest):
             spaced = box.token not in "+-" or (place and rest[place - 1][1].token == " ")
             keyword = box.token == "=" and depth
-            if box.token in _RANKS and spaced and not keyword and used > 4:
+            differential = re.match(
+                r"(\\,)? ?d| \\, d", "".join(str(each) for _, each in rest[place : place + 4])
+            )
+            if box.token in _RANKS and spaced and not (keyword or differential) and used > 4:
                 # A nearly empty line is worse than a poor place.
                 places.append((used < room / 3, depth, _RANKS[box.token], -place))
             used += _box_width(box) + 0.3 * box.token.startswith(r"\Big")
@@ -147,5 +150,3 @@ def broken(latex: str, room: float) -> list[str]:
         token = rest[place][1].token
         lines.append(start + "".join(str(box) for _, box in rest[:place]).strip() + "," * (token == ","))
         rest, start = rest[place + 1 :], _RESTARTS.get(token, f"{token} ")
-        if token == r"\," and re.match(r"\s*d", "".join(str(box) for _, box in rest[:2])):
-            start = ""

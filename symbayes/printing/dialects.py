@@ -76,7 +76,10 @@ class Text(Arrangement, StrPrinter):
 
     def fraction(self, above: Sequence[str], below: Sequence[str]) -> str:
         divisor = self.product(below)
-        grouped = len(below) > 1 or re.fullmatch(r"\d+/\d+", divisor)
+        outside, count = divisor, 1
+        while count:
+            outside, count = re.subn(r"\([^()]*\)", "", outside)
+        grouped = re.search(r"[*/ ]", outside)
         return f"{self.product(above)}/{self.brackets(divisor) if grouped else divisor}"
 
     def raised(self, base: str, power: sp.Expr) -> str:

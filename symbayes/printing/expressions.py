@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -174,10 +175,12 @@ class Arrangement:
         return text
 
     def _print_Add(self, expr: sp.Expr, order: Any = None) -> str:
-        denominators = {getattr(term.as_coeff_Mul()[0], "q", 1) for term in expr.args}
-        simple = all(part.is_Atom or part in self.names for part in expr.as_coefficients_dict())
-        if simple and len(denominators) == 1 and (common := denominators.pop()) > 1 and not signed(expr)[0]:
-            return self._quotient([(expr * common, sp.S.One), (sp.Integer(common), sp.S.NegativeOne)])
+        denominators = [getattr(term.as_coeff_Mul()[0], "q", 1) for term in expr.args]
+        bases = [_as_power(factor) for term in expr.args for factor in sp.Mul.make_args(term)]
+        polynomial = all((b.is_Atom or b in self.names) and k.is_Integer and k > 0 for b, k in bases)
+        if polynomial and min(denominators) > 1 and not signed(expr)[0]:
+            common = sp.Integer(math.lcm(*denominators))
+            return self._quotient([(expr * common, sp.S.One), (common, sp.S.NegativeOne)])
         return self._sum(sorted(expr.args, key=self._term_order))
 
     def _print_WrittenSum(self, expr: WrittenSum) -> str:

@@ -11,6 +11,7 @@ from symbayes.algebra.symbols import free
 from symbayes.derivation.steps import Label
 from symbayes.integration.laws import Atom, Chain, Cut, Law, Mapped, Member, Mix, Plate
 from symbayes.printing.dialects import Printer
+from symbayes.printing.expressions import is_long
 
 # Every book gives these in one order and one sense, so they need no keyword.
 _UNAMBIGUOUS = frozenset({"alpha", "beta", "trials", "p", "lower", "upper", "mean", "variance", "covariance"})
@@ -92,6 +93,15 @@ def _weight(log_weight: sp.Expr, printer: Printer) -> str:
     return printer.operand(weight)
 
 
+def _probability(log_weight: sp.Expr, printer: Printer) -> str:
+    weight, short = exponentiate(log_weight), _weight(log_weight, printer)
+    exact = printer.doprint(weight)
+    rounded = weight.is_Rational and exact != short and not is_long(weight)
+    if rounded and not printer.stated:
+        return f"{exact} {printer.mark('approx')} {short}"
+    return exact if free(weight) or rounded else short
+
+
 def _mixture(law: Mix, printer: Printer) -> str:
     terms = [
         printer.product([_weight(log_weight, printer), law_text(part, printer)], spaced=True)
@@ -153,6 +163,14 @@ def statements(law: Law, printer: Printer, given: tuple[sp.Basic, ...] = ()) -> 
             for left, relation, right in statements(law.base, printer, given)
         ]  # fmt: skip
     label = conditioned(law, printer, given)
+    if isinstance(law, Mix) and law.finite and len(law.components) <= _SHOWN_COMPONENTS:
+        events = (
+            sp.Eq(law.axis.variable, atom.axis.support.lower, evaluate=False) for atom in law.components
+        )
+        return [
+            (label_text(Label("P", (event,), label.given), printer), "=", _probability(log_weight, printer))
+            for event, log_weight in zip(events, law.log_weights, strict=True)
+        ]
     if not is_named(law) and not isinstance(law, Mix):
         exact = getattr(law, "normalised", True) or not printer.unknowns.issuperset(a.key for a in law.axes)
         flat = law.log_density == 0 and not getattr(law, "normalised", True)

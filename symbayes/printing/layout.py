@@ -22,7 +22,7 @@ from symbayes.algebra.substitution import substitute
 from symbayes.algebra.symbols import free, free_in, involves
 from symbayes.derivation import steps as record
 from symbayes.derivation.steps import Label, Step
-from symbayes.integration.laws import Chain, Cut, Law, Mapped, Member, Plate
+from symbayes.integration.laws import Atom, Chain, Cut, Law, Mapped, Member, Mix, Plate
 from symbayes.numeric.integrals import Numeric
 from symbayes.printing.abbreviations import (
     abbreviated,
@@ -47,6 +47,7 @@ from symbayes.printing.objects import (
 
 Numbers = dict[sp.Basic, sp.Basic]
 
+_CAPITALISED = {name.lower(): name for name in ("Bayes", "Fisher", "AIC", "BIC", "HPD", "KL", "MLE", "MAP")}
 _SHORT_RESULT = 24
 _LONGEST_FILLED = 80
 _INLINE_DEFINITIONS = 120
@@ -86,6 +87,9 @@ def _without_repeats(steps: Sequence[Step]) -> Iterator[Step]:
 
 def lay_out(steps: Sequence[Step], printer: Printer) -> list[Block]:
     steps = list(_without_repeats(steps))
+    models = [place for place, step in enumerate(steps) if step == record.Heading("Model")]
+    for number, place in enumerate(models if len(models) > 1 else (), 1):
+        steps[place] = record.Heading(f"Model {number}")
     page = _Page(steps, printer)
     for step, following in pairwise([*steps, None]):
         if isinstance(step, record.Binding) and isinstance(following, record.Conclusion):
@@ -116,6 +120,8 @@ class _Page:
         self.domains: dict[str, None] = {}
         self.wants_log = True
         self.subject: Law | None = None  # the last result, if it was a density
+        self.formulas: set[str] = set()  # the densities in the statement of the model
+        self.observed: tuple[sp.Basic, ...] = ()
         self.worked_out: set[tuple[sp.Expr, sp.Expr]] = set()
         formulas = [expr for step in steps for expr in _formulas(step)]
         self.symbols = {symbol.name for symbol in free_in(formulas) if not isinstance(symbol, sp.Dummy)}
@@ -190,6 +196,10 @@ class _Page:
 
     def heading(self, step: record.Heading) -> None:
         self.close()
+        if step.text.startswith("Model"):
+            self.observed = ()
+        if step.text == "Posterior":
+            self.data = self.observed
         title = Title(self.sentence(step.text, step.terms))
         self.title = None if title == self.section else title
 
@@ -205,21 +215,16 @@ class _Page:
         if step.reason == "likelihood":
             self.updated, self.aliases, self.data = {}, {}, ()
             self.taken = set(self.symbols)
+            self.observed += tuple(axis.key for axis in step.law.axes)
         for law in step.law.factors if isinstance(step.law, Chain) else (step.law,):
             law = law.map(self.shown)
             with printer.setting(stated=True):
                 self.rows += [Row(*line, (step.reason,)) for line in statements(law, printer)]
             single = law.base if isinstance(law, Plate) else law
-            known = [
-                each
-                for each in law.requirements
-                if free(each.gap)
-                and each.gap not in law.integers
-                and printer.unknowns.isdisjoint(free(each.gap))
-            ]
-            self.domains |= dict.fromkeys(
-                printer.doprint(each.relation()) for each in known if step.reason != "new observation"
-            )
+            if step.reason in ("likelihood", "prior"):
+                self.domains |= dict.fromkeys(map(printer.doprint, _domains(law, printer.unknowns)))
+            if not isinstance(single, Mix | Atom):
+                self.formulas.add(printer.exponentiated(single.log_density))
             if isinstance(single, Member):
                 label = label_text(conditioned(single, printer, ()), printer)
                 self.rows.append(Row(label, "=", formula_text(single, printer)))
@@ -240,7 +245,7 @@ class _Page:
             if stem is None:
                 return
         self.rows += self.valued(
-            self.printer.doprint(self.shown(step.symbol)), value, self.sentence(step.reason)
+            self.printer.doprint(self.shown(step.symbol)), value, self.sentence(step.reason, step.terms)
         )
         self.label = Label("")
 
@@ -259,6 +264,8 @@ class _Page:
             self.rows.append(self.side(left, step.before, replace(step, before=None, reason="")))
             left = ""
         row = self.side(left, step.after, step)
+        if step.before is None and step.reason == "one observation" and row.right in self.formulas:
+            return
         if left or row.right != self.rows[-1].right:
             self.rows.append(row)
         if step.approximate and not continues:
@@ -424,13 +431,11 @@ class _Page:
         ):
             rows = []
         else:
-            rows = object_rows(result, printer, printer.words(step.name.replace("_", " ")), self.data)
+            rows = object_rows(result, printer, printer.words(_call_name(step.name)), self.data)
         # A result that the last line has just given is not said again.
-        said = zip(reversed(rows), reversed(self.last), strict=False)
-        if not 0 < len(rows) <= len(self.last) or not all(
-            f" {text}".endswith((f" = {row.right}", f"approx {row.right}")) or text == row.right
-            for row, text in said
-        ):
+        said = [re.split("=|approx", _plain(text)) for text in self.last[-len(rows) :]]
+        wanted = [re.split("=|approx", _plain(row.right)) for row in rows]
+        if not rows or [old[-len(new) :] for old, new in zip(said, wanted, strict=False)] != wanted:
             self.heading(record.Heading("Result"))
             self.rows += rows
         if not rows:
@@ -443,7 +448,7 @@ class _Page:
     def final_value(self, step: record.Conclusion, short: bool) -> list[Row]:
         """Under the label of the last line, if the result is that line's value or its log."""
         printer, (result,), value = self.printer, expressions_of(step.result), self.value
-        left = printer.words(step.name.replace("_", " "))
+        left = printer.words(_call_name(step.name))
         if isinstance(value, sp.Expr) and self.label.name:
             cases = [result, *(pair.expr for pair in result.args[:1] if isinstance(result, sp.Piecewise))]
             if present(value) in cases or (self.logged and present(merge_logs(value)) == result):
@@ -459,6 +464,27 @@ def _refined(log_expr: sp.Expr, facts: Facts) -> sp.Expr:
     """With the logs of products split, where the step knows more of the signs than the density did."""
     logs = [node for node in log_expr.atoms(sp.log) if node.args[0].is_Mul and free(node)]
     return substitute(log_expr, {node: log_of(node.args[0], facts) for node in logs})
+
+
+def _domains(law: Law, unknowns: frozenset[sp.Basic]) -> list[sp.Basic]:
+    """What the law needs of known symbols, less what goes without saying."""
+    gaps = [each.gap for each in law.requirements]
+    return [
+        each.relation()
+        for each in law.requirements
+        if free(each.gap)
+        and unknowns.isdisjoint(free(each.gap))
+        and each.gap not in law.integers
+        and not (each.gap.is_Pow and each.gap.base in gaps)
+    ]
+
+
+def _call_name(name: str) -> str:
+    return " ".join(_CAPITALISED.get(word, word) for word in name.split("_"))
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"\\,|\s", "", text)
 
 
 def _member_in(law: Law) -> Member | None:
