@@ -1,6 +1,6 @@
 """Which symbols an expression depends on, and what they are called."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import count
 
@@ -24,6 +24,14 @@ def free(expr: sp.Basic) -> frozenset[sp.Basic]:
         return inner
     visible = expr.free_symbols
     return frozenset(symbol for symbol in inner if isinstance(symbol, sp.IndexedBase) or symbol in visible)
+
+
+def unbound_nodes(expr: sp.Basic) -> Iterator[sp.Basic]:
+    """The sub-expressions, innermost first, without going into sums, integrals or anything else that binds."""
+    if not getattr(expr, "bound_symbols", None):
+        for arg in expr.args:
+            yield from unbound_nodes(arg)
+    yield expr
 
 
 def free_in(exprs: Iterable[sp.Basic]) -> frozenset[sp.Basic]:

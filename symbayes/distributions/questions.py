@@ -16,7 +16,7 @@ from symbayes.derivation.steps import Label
 from symbayes.distributions import intervals, modes, quantiles, sampling, tails
 from symbayes.distributions.to_scipy import to_scipy
 from symbayes.errors import ModelError
-from symbayes.integration.definitions import record_expectation, record_probability
+from symbayes.integration.definitions import record_expectation, record_mass, record_probability, record_tail
 from symbayes.integration.laws import Law
 from symbayes.integration.moments import covariance, entropy, existing, expected
 from symbayes.integration.operations import log_probability, normalised
@@ -132,7 +132,9 @@ class Questions:
         >>> sb.Normal("x", mean="m", sd=2).median()
         m
         """
-        return quantiles.median(self._scalar("median"))
+        value = quantiles.median(law := self._scalar("median"))
+        record_tail("Median", law, value, sp.S.Half)
+        return value
 
     def cdf(self, value: Any) -> Any:
         """P(X <= value).
@@ -140,7 +142,9 @@ class Questions:
         >>> round(sb.Beta("p", alpha=438, beta=544).cdf(0.485), 10)
         0.9928259886
         """
-        return tails.tail_at(self._scalar("cdf"), value, upper=False, log=False)
+        mass = tails.tail_at(law := self._scalar("cdf"), value, upper=False, log=False)
+        record_tail("Lower tail", law, value, mass)
+        return mass
 
     def logcdf(self, value: Any) -> Any:
         """log P(X <= value), accurate far below the smallest float.
@@ -156,7 +160,9 @@ class Questions:
         >>> round(sb.Lomax("x", shape=5, scale=20).sf(10), 10)
         0.1316872428
         """
-        return tails.tail_at(self._scalar("sf"), value, upper=True, log=False)
+        mass = tails.tail_at(law := self._scalar("sf"), value, upper=True, log=False)
+        record_tail("Upper tail", law, value, mass, upper=True)
+        return mass
 
     def logsf(self, value: Any) -> Any:
         """log P(X > value), accurate far below the smallest float.
@@ -172,7 +178,9 @@ class Questions:
         >>> round(sb.Beta("p", alpha=438, beta=544).quantile(0.025), 10)
         0.4150654925
         """
-        return quantiles.quantile(self._scalar("quantile"), level)
+        value = quantiles.quantile(law := self._scalar("quantile"), level)
+        record_tail("Quantile", law, value, level)
+        return value
 
     def interval(self, mass: Any = 0.95) -> sp.Set:
         """The credible interval with (1 - mass)/2 in each tail.
@@ -180,7 +188,11 @@ class Questions:
         >>> round(float(sb.Beta("p", alpha=9, beta=6).interval(0.95).inf), 10)
         0.3513801106
         """
-        return intervals.equal_tails(self._scalar("interval"), mass)
+        region = intervals.equal_tails(law := self._scalar("interval"), mass)
+        record_mass(
+            "Equal-tailed interval", law, region, mass, "The ends leave equal masses in the two tails."
+        )
+        return region
 
     def hpd(self, mass: Any = 0.95) -> sp.Set:
         """The smallest set of this mass, {x: p(x) > c}; a union if there are several modes.
@@ -188,7 +200,11 @@ class Questions:
         >>> round(float(sb.Beta("p", alpha=9, beta=6).hpd(0.95).inf), 10)
         0.3612337885
         """
-        return intervals.highest_density(self._scalar("hpd"), mass)
+        region = intervals.highest_density(law := self._scalar("hpd"), mass)
+        record_mass(
+            "Highest-density set", law, region, mass, "The density is higher inside the set than outside it."
+        )
+        return region
 
     def sample(self, size: Any = None, rng: Any = None) -> Any:
         """Random draws; a mapping by variable for a joint density. `rng` is a seed or a NumPy generator.

@@ -9,18 +9,16 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.entry import as_scalar
-from symbayes.algebra.facts import NO_FACTS, Facts
+from symbayes.algebra.facts import NO_FACTS
 from symbayes.algebra.results import exponentiate, merge_logs, present
 from symbayes.algebra.special import Exp
-from symbayes.algebra.support import Axis, Support
-from symbayes.algebra.symbols import free, listing, stand_in
+from symbayes.algebra.support import Support
+from symbayes.algebra.symbols import listing, stand_in
 from symbayes.errors import DataError, ModelError
-from symbayes.integration.integral import closed_integral
 from symbayes.integration.laws import Atom, Formula, Law, Mix, Plate
 from symbayes.integration.tails import log_tail
 from symbayes.numeric.compiler import compile_expression, evaluate
 from symbayes.numeric.integrals import Numeric, Quadrature, Series
-from symbayes.numeric.quadrature.logs import split
 
 POINT = stand_in("x")
 
@@ -95,28 +93,9 @@ def open_tail(law: Law, upper: bool) -> sp.Expr:
     facts = facts.assume_positive(support.upper - POINT) if support.upper != sp.oo else facts
     facts = facts.assume_integer(POINT) if on_integers(law) else facts
     tail = log_tail(law, POINT, upper=upper, facts=facts)
-    tail = tail.xreplace({node: _inside_first(node, law.assumed(facts)) for node in tail.atoms(Numeric)})
     if not law.symbols:
         _prepare(law, tail)
     return tail
-
-
-def _inside_first(node: Numeric, facts: Facts) -> sp.Expr:
-    """The tail of a continuous mixture as the mixture of the tails, where those have a closed form."""
-    parts = split(node.function)
-    if len(node.limits) > 1 or parts.signed != 1 or [power for _, power in parts.inner] != [1]:
-        return node
-    inner, (variable, lower, upper) = parts.inner[0][0], node.limits[0]
-    mixed = split(inner.function)
-    if mixed.inner or mixed.signed != 1 or variable in free(sp.Tuple(*inner.limits)):
-        return node
-    for other, first, last in inner.limits:
-        facts |= Axis(other, Support(first, last, isinstance(inner, Series))).facts
-    axis = Axis(variable, Support(lower, upper, isinstance(node, Series)))
-    solved = closed_integral(parts.log + mixed.log, axis, facts)
-    if solved is None or not all(map(facts.holds, solved.conditions)):
-        return node
-    return inner.func(Exp(solved.log_mass), *inner.limits)
 
 
 def _prepare(law: Law, tail: sp.Expr) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.facts import Facts
+from symbayes.algebra.forms import size
 from symbayes.algebra.logs import plain_log, refine
 from symbayes.algebra.results import merge_logs
 from symbayes.algebra.special import Exp
@@ -123,12 +124,9 @@ def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ..
         label = Label("p", tuple(axis.variable for axis in axes), given)
         integrand = WrittenSum(factor.log, *(each.log_density for each in laws))
         before = as_integral(integrand, laws)
+        after = min(law.log_density, merge_logs(log_density), key=size)
         record(Equation(label, None, before, "average over the posterior", inside, logged=True))
-        record(
-            Equation(
-                label, before, merge_logs(log_density), "the integrand is a kernel again", inside, logged=True
-            )
-        )
+        record(Equation(label, before, after, "the integrand is a kernel again", inside, logged=True))
         record(Recognition(label, log_density, law, sp.S.Zero, outside))
     return law.map(hidden.restore(facts))
 

@@ -17,7 +17,7 @@ from symbayes.data.statistic import Statistic
 from symbayes.data.summary import Summary
 from symbayes.data.table import Table, concatenate, read_table
 from symbayes.derivation.recorder import attempt, record, recording
-from symbayes.derivation.steps import Binding
+from symbayes.derivation.steps import Binding, Remark
 from symbayes.distributions import Density
 from symbayes.distributions.values import Values, length_as_value, sequence_of
 from symbayes.errors import DataError, LimitError
@@ -31,6 +31,7 @@ from symbayes.integration.solved import Solved
 
 # A mixture this large is quicker to update with the numbers in than to derive in symbols first.
 _LARGE_MIXTURE = 30
+_LISTED_ROWS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +135,27 @@ class State:
             return joint  # rows with their own parameters are bound once these are integrated out
         bind = self.binder([*summed, *(expr for prior in joint.priors for expr in prior.expressions)])
         likelihood = tuple(Factor(bind(log)) for log in summed)
+        self._record_data(summed)
         return replace(joint, priors=tuple(prior.map(bind) for prior in joint.priors), likelihood=likelihood)
+
+    def _record_data(self, exprs: list[sp.Expr]) -> None:
+        """Say what the data are, where they go in before the algebra."""
+        if not recording():
+            return
+        known = {key: value for key, value in self._mapping(exprs).items() if not free(value)}
+        for sample, data in zip(self.structure.samples, self.observed or (), strict=False):
+            if data.tables and not data.reported and data.rows.size <= _LISTED_ROWS and sample.limits:
+                for name in data.rows.names if data.rows.weights is None else ():
+                    known[sp.Symbol(name)] = sp.Tuple(*data.rows.column(name).tolist())
+        observed = {name for sample in self.structure.samples for name in sample.names}
+        terms = tuple(
+            sp.Eq(key, value, evaluate=False)
+            for key, value in known.items()
+            if isinstance(value, sp.Tuple)
+            or (value.is_Number and (key not in self.scalars or str(key) in observed))
+        )
+        places = ", ".join(f"{{{place}}}" for place in range(len(terms)))
+        record(Remark(f"The data now go in: {places}." if terms else "The data now go in.", terms))
 
     def bind(self, expr: sp.Expr) -> sp.Expr:
         """A formula in the model's symbols and statistics, with the values and the data put in."""
@@ -216,7 +237,9 @@ class State:
         if self.observed is None and not self.values:
             joint = self.joint()
             return derive(joint), joint
-        if not any(isinstance(p, Mix) and len(p.components) > _LARGE_MIXTURE for p in self.structure.priors):
+        mixtures = [prior for prior in self.structure.priors if isinstance(prior, Mix)]
+        # Bayes' rule over a few values reads best as arithmetic.
+        if not any(len(law.components) > _LARGE_MIXTURE or (law.finite and recording()) for law in mixtures):
             with attempt() as steps:
                 joint = self.joint()
                 general = derive(joint)

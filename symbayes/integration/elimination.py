@@ -13,7 +13,6 @@ import sympy as sp
 
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import Depends
-from symbayes.algebra.results import merge_logs
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free, involves
 from symbayes.derivation.recorder import record, recording, remembered, silently
@@ -122,11 +121,13 @@ def _by_components(
     sound = [part for part in parts if not part.empty or not others] or parts[:1]
     solved = mixed(sound)
     if recording():
-        record(
-            Heading("Weights"), Remark("Each prior weight is multiplied by the integral of its own kernel.")
-        )
-        for number, part in enumerate(() if many else parts, 1):
-            record(Equation(Label(f"W_{number}"), None, merge_logs(part.log_mass), "", facts, logged=True))
+        factor = "its likelihood" if law.finite and not others else "the integral of its own kernel"
+        record(Heading("Weights"), Remark(f"Each prior weight is multiplied by {factor}."))
+        for number, (log_weight, part) in enumerate(
+            () if many else zip(law.log_weights, parts, strict=True), 1
+        ):
+            mass = part.log_mass if part.empty else part.log_mass - log_weight
+            record(Equation(Label(f"W_{number}"), None, WrittenSum(log_weight, mass), "", facts, logged=True))
         record(Remark("The posterior weights are these products, scaled to add up to 1."))
     return solved if solved.law.axes else replace(solved, law=Chain(()))
 

@@ -20,7 +20,7 @@ from symbayes.algebra.results import exponentiate, settle
 from symbayes.algebra.special import Exp
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis
-from symbayes.algebra.symbols import free, involves, stand_in, unused_stand_in
+from symbayes.algebra.symbols import free, involves, stand_in, unbound_nodes, unused_stand_in
 from symbayes.errors import ImproperError, LimitError, NoClosedFormError
 from symbayes.integration.family import Rule, template
 from symbayes.integration.integral import closed_integral, in_plain_symbol, numeric_integral, prepared
@@ -315,7 +315,7 @@ def _about_pivot(quantity: sp.Expr, log_kernel: sp.Expr, kernel: Kernel) -> Expe
     variable, support = kernel.variable, kernel.support
     centres = [
         -kernel.split(node.args[0])[1] * kernel.split(node.args[0])[0] / variable
-        for node in sp.preorder_traversal(kernel.statistics_part)
+        for node in unbound_nodes(kernel.statistics_part)
         if (isinstance(node, sp.Abs) or (node.is_Pow and node.exp == 2))
         and kernel.split(node.args[0])[0] in (variable, -variable)
     ]

@@ -178,7 +178,8 @@ def record_integral(label: Label, log_kernel: sp.Expr, axis: Axis, facts: Facts,
     kernel, _ = prepared(there(log_kernel), plain, facts)
     inside = facts | axis.on(kernel.support).facts
     narrowed = kernel.axis.log_indicator() if kernel.support != plain.support else sp.S.Zero
-    collected = back(kernel.statistics_part + narrowed)
+    # A discrete kernel's canonical gamma functions serve to recognise it, and not to read it.
+    collected = back((kernel.varying if kernel.support.discrete else kernel.statistics_part) + narrowed)
     variables = (axis.variable,)
     record(
         Equation(

@@ -9,7 +9,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symbayes.algebra.facts import NO_FACTS, Condition, Facts
-from symbayes.algebra.forms import size
+from symbayes.algebra.forms import linear_terms, size
 from symbayes.algebra.logs import log_indicator, refine
 from symbayes.algebra.monotone import monotone
 from symbayes.algebra.probing import leaves, probes
@@ -17,7 +17,7 @@ from symbayes.algebra.results import merge_logs
 from symbayes.algebra.special import LogSumExp
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis, Support, restrict
-from symbayes.algebra.symbols import free, unused_stand_in
+from symbayes.algebra.symbols import free, involves, unused_stand_in
 from symbayes.derivation.recorder import silently
 from symbayes.errors import ImproperError, ModelError
 from symbayes.integration.binding import broken, is_named
@@ -32,7 +32,7 @@ from symbayes.integration.tails import log_mass_on
 from symbayes.numeric.compiler import evaluate
 
 MASS_TOLERANCE = 1e-12
-_MAX_NAMED_SIZE = 200  # no family has a longer formula, and searching one is slow
+_MAX_STATISTIC_SIZE = 40  # no family has a longer statistic, and searching through one is slow
 _PROBE_SCALES = (6, 0.25, 60)
 
 
@@ -97,7 +97,12 @@ def mass_defect(log_mass: sp.Expr, facts: Facts, choices: dict[sp.Expr, tuple[sp
 
 def named(log_density: sp.Expr, axis: Axis, facts: Facts) -> Law:
     """The law of a log density that is known to have mass 1."""
-    solved = closed_integral(log_density, axis, facts) if size(log_density) <= _MAX_NAMED_SIZE else None
+    parts = [part for _, part in linear_terms(log_density, involves([axis.key]))]
+    solved = (
+        closed_integral(log_density, axis, facts)
+        if max(map(size, parts), default=0) <= _MAX_STATISTIC_SIZE
+        else None
+    )
     if solved is not None and is_named(solved.law):
         return solved.law
     plain, there, back = in_plain_symbol(axis, facts, log_density)

@@ -13,7 +13,7 @@ from symbayes.algebra.results import exponentiate
 from symbayes.algebra.special import Exp, LogGauss, LogIndicator, LogKummer, LogSumExp, LogTricomi
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis, Support
-from symbayes.algebra.symbols import free, stand_in
+from symbayes.algebra.symbols import free, stand_in, unbound_nodes
 from symbayes.errors import ImproperError, LimitError
 from symbayes.integration.family import Rule
 from symbayes.integration.kernel import Kernel
@@ -65,17 +65,13 @@ def _cases_of(node: sp.Basic, discrete: bool) -> list[Case]:
 _KINKS = (sp.Abs, sp.Max, sp.Min, sp.sign, sp.Heaviside, LogIndicator, sp.Rel, sp.KroneckerDelta)
 
 
-def _kinks(expr: sp.Basic, variable: sp.Symbol) -> list[sp.Basic]:
-    """Innermost first, and none inside a sum or an integral, where there is one for each row."""
-    if variable not in free(expr) or getattr(expr, "bound_symbols", None):
-        return []
-    inner = [kink for arg in expr.args for kink in _kinks(arg, variable)]
-    return list(dict.fromkeys([*inner, expr] if isinstance(expr, _KINKS) else inner))
-
-
 def kink_cases(expr: sp.Expr, axis: Axis, facts: Facts) -> list[tuple[sp.Expr, sp.Expr]] | None:
     """For the first kink that can be located: each side's log indicator, and `expr` on that side."""
-    kinks = _kinks(expr, axis.variable)
+    kinks = [
+        node
+        for node in dict.fromkeys(unbound_nodes(expr))
+        if isinstance(node, _KINKS) and axis.variable in free(node)
+    ]
     placed = all(free(kink) == {axis.variable} for kink in kinks)
     if len(kinks) > (_MAX_KINKS if placed else _MAX_SYMBOLIC_KINKS):
         return None
