@@ -14,8 +14,11 @@ from symbayes.distributions.families import (
     BetaNegativeBinomial,
     BetaPrime,
     Binomial,
+    Categorical,
     Cauchy,
     ChiSquared,
+    Dirichlet,
+    DirichletMultinomial,
     Exponential,
     Gamma,
     GeneralizedInverseGaussian,
@@ -25,10 +28,14 @@ from symbayes.distributions.families import (
     Hypergeometric,
     InverseGamma,
     InverseGaussian,
+    InverseWishart,
     Laplace,
     Logistic,
     LogNormal,
     Lomax,
+    Multinomial,
+    MultivariateNormal,
+    MultivariateStudentT,
     NegativeBinomial,
     Normal,
     Pareto,
@@ -38,6 +45,7 @@ from symbayes.distributions.families import (
     Uniform,
     VonMises,
     Weibull,
+    Wishart,
 )
 from symbayes.errors import (
     DataError,
@@ -51,8 +59,12 @@ from symbayes.errors import (
 from symbayes.explanation import Derivation, explain
 from symbayes.inference.conjugacy import conjugate_prior
 from symbayes.inference.exponential import exponential_family
+from symbayes.information.divergence import kl_divergence, odds_decay_rate
+from symbayes.information.fisher import fisher_information
+from symbayes.information.jeffreys import jeffreys_prior
 from symbayes.model import Model
 from symbayes.printing.objects import latex
+from symbayes.regression.linear import autoregression, linear_regression
 from symbayes.selection.comparison import compare
 from symbayes.selection.factors import bayes_factor, jeffreys_scale, log_bayes_factor
 from symbayes.testing import check
@@ -64,12 +76,15 @@ __all__ = [
     "BetaNegativeBinomial",
     "BetaPrime",
     "Binomial",
+    "Categorical",
     "Cauchy",
     "ChiSquared",
     "DataError",
     "DecisionProblem",
     "Density",
     "Derivation",
+    "Dirichlet",
+    "DirichletMultinomial",
     "Exponential",
     "Family",
     "Finite",
@@ -83,6 +98,7 @@ __all__ = [
     "ImproperError",
     "InverseGamma",
     "InverseGaussian",
+    "InverseWishart",
     "IrregularModelError",
     "Joint",
     "Laplace",
@@ -93,6 +109,9 @@ __all__ = [
     "Mixture",
     "Model",
     "ModelError",
+    "Multinomial",
+    "MultivariateNormal",
+    "MultivariateStudentT",
     "NegativeBinomial",
     "NoClosedFormError",
     "Normal",
@@ -106,6 +125,8 @@ __all__ = [
     "Uniform",
     "VonMises",
     "Weibull",
+    "Wishart",
+    "autoregression",
     "bayes_action",
     "bayes_factor",
     "check",
@@ -113,11 +134,16 @@ __all__ = [
     "conjugate_prior",
     "explain",
     "exponential_family",
+    "fisher_information",
     "hypothesis_test",
+    "jeffreys_prior",
     "jeffreys_scale",
+    "kl_divergence",
     "lambdify",
     "latex",
+    "linear_regression",
     "log_bayes_factor",
+    "odds_decay_rate",
     "source",
 ]
 

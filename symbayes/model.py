@@ -14,7 +14,10 @@ from symbayes.distributions.density import given_values
 from symbayes.distributions.text import describe
 from symbayes.inference import observations
 from symbayes.inference.conjugacy import Conjugacy, conjugacy
-from symbayes.inference.posterior import conditional, log_evidence, posterior
+from symbayes.inference.matrix.marginals import posterior_of
+from symbayes.inference.matrix.state import observed, summarized
+from symbayes.inference.matrix.summary import MatrixSummary
+from symbayes.inference.posterior import conditional, log_evidence
 from symbayes.inference.predictive import predictive
 from symbayes.inference.state import State
 from symbayes.inference.structure import read_structure
@@ -84,16 +87,16 @@ class Model(LargeSampleDoors, CriteriaDoors, Typeset):
         >>> model.observe([2, 0]).observe([3, 1]).posterior()
         r ~ Gamma(shape=8, rate=5)
         """
-        return self._with(observations.observed(self.state, values, columns, weights))
+        return self._with(observed(self.state, values, columns, weights))
 
-    def summarize(self, /, *values: Any, weights: Any = None, **columns: Any) -> Summary:
+    def summarize(self, /, *values: Any, weights: Any = None, **columns: Any) -> Summary | MatrixSummary:
         """The statistics that this model needs of some data, in one pass. Summaries merge with `+`.
 
         >>> model = sb.Model("x ~ Normal(mean=m, sd=1)", "m ~ Flat()")
         >>> model.observe(model.summarize([1, 2]) + model.summarize([4, 5])).posterior()
         m ~ Normal(mean=3, variance=1/4)
         """
-        return observations.summarized(self.state, values, columns, weights)
+        return summarized(self.state, values, columns, weights)
 
     def subs(self, /, *mapping: Any, **by_name: Any) -> Model:
         """The model with values for known symbols; sequences for indexed ones, nested if ragged.
@@ -110,7 +113,7 @@ class Model(LargeSampleDoors, CriteriaDoors, Typeset):
         >>> model.observe([1, 2, 4, 5]).posterior("m")
         m ~ StudentT(df=3, location=3, scale=sqrt(30)/6)
         """
-        return posterior(self.state, parameters)
+        return posterior_of(self.state, parameters)
 
     def conditional(self, parameter: Any) -> Density:
         """The full conditional: the law of one parameter given the data and all the others.

@@ -214,6 +214,8 @@ class Facts:
         return self._range_of_function(expr)
 
     def _range_of_function(self, expr: sp.Expr) -> Range:
+        if hasattr(expr, "range_under"):  # a scalar made from matrices
+            return expr.range_under(self)
         if isinstance(expr, sp.exp | Exp):
             return self._signed_range(expr.args[0]).through(intervals.exp).meet(POSITIVE)
         if isinstance(expr, sp.log):

@@ -10,6 +10,7 @@ from symbayes.algebra.entry import WORKING_BITS
 from symbayes.algebra.finite_tails import TAILS, exact_tails
 from symbayes.algebra.forms import gather, linear_terms, partition, size, tidy
 from symbayes.algebra.logs import in_gammas, indicated, is_impossible, plain_log
+from symbayes.algebra.matrix.reading import holds_working_form, in_plain_matrices
 from symbayes.algebra.special import (
     EXACT_LIMIT,
     BetaFunction,
@@ -246,7 +247,7 @@ def _is_plain(term: sp.Expr) -> bool:
 
 def settle(expr: sp.Expr) -> sp.Expr:
     """After values are put in: exact numbers come out of inert exponentials, and Floats absorb the rest."""
-    if expr.is_Number or not expr.args:
+    if expr.is_Number or expr.is_Matrix or not expr.args:
         return expr
     expr = evaluated(expr)
     numbers = {node: exponentiate(node.args[0]) for node in expr.atoms(Exp) if not free(node)}
@@ -288,6 +289,8 @@ def present(expr: sp.Basic) -> sp.Basic:
     """The expression as users get it: ordinary sums, and Floats of float64's precision."""
     if expr.is_Rational:
         return expr
+    if holds_working_form(expr):
+        return in_plain_matrices(expr, present)
     expr = _plain_sums(evaluated(expr) if isinstance(expr, sp.Expr) and not expr.is_Matrix else expr)
     if expr.has(sp.Integral, sp.Sum):
         expr = substitute(expr, _written_integrands(expr))

@@ -10,6 +10,7 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.forms import linear_terms
+from symbayes.algebra.matrix.nodes import holds_matrices, rebuilt
 from symbayes.algebra.special import Exp
 from symbayes.algebra.statistics import Extreme, Mean, Reduction, Spread
 from symbayes.errors import LimitError, ModelError
@@ -119,6 +120,8 @@ def _leading(entry: sp.Indexed) -> sp.Basic | None:
 def rebuild(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
     """The node with new arguments."""
     kind = type(node)
+    if holds_matrices(node):
+        return rebuilt(node, args)
     if (kind is sp.Add or kind is sp.Mul) and all(arg.is_Rational or arg.is_Float for arg in args):
         return reduce(add if kind is sp.Add else mul, args)
     if kind is sp.Mul:
@@ -201,7 +204,7 @@ def substituter(mapping: Mapping[sp.Basic, sp.Basic]) -> Callable[[sp.Basic], sp
         args = [visit(arg) for arg in node.args]
         if all(new is old or new == old for new, old in zip(args, node.args, strict=True)):
             return node
-        if infinite_logs and (node.is_Add or node.is_Mul) and holds_infinite_log(node):
+        if infinite_logs and type(node) in (sp.Add, sp.Mul) and holds_infinite_log(node):
             return by_coefficients(node)
         if isinstance(node, sp.Indexed):
             if isinstance(args[0], Sequence):

@@ -12,6 +12,7 @@ from symbayes.algebra.entry import as_scalar
 from symbayes.algebra.facts import NO_FACTS, Condition, Facts
 from symbayes.algebra.forms import reduced, tidy
 from symbayes.algebra.logs import log_of
+from symbayes.algebra.matrix.support import MatrixSupport
 from symbayes.algebra.results import exponentiate, present
 from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import by_name, free, listing
@@ -35,6 +36,10 @@ class Flat(Density):
     bare: bool
 
     def __init__(self, variable: Any, *bounds: Any, discrete: bool = False) -> None:
+        if isinstance(variable, sp.MatrixSymbol) and variable.cols == 1 and not (bounds or discrete):
+            self._hold(Formula((Axis(variable, MatrixSupport()),), sp.S.Zero))
+            self.__dict__["bare"] = False
+            return
         spec = (variable, *bounds) if bounds else variable
         ranged = isinstance(spec, tuple | list | sp.Tuple)
         axis, symbol, gaps = read_range(spec, discrete)

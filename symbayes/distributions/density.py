@@ -15,6 +15,7 @@ from symbayes.algebra.results import exponentiate, merge_logs, present
 from symbayes.algebra.substitution import Entry
 from symbayes.algebra.symbols import free, fresh_name, listing, look_up
 from symbayes.distributions.evaluation import density_at
+from symbayes.distributions.matrix import questions as vectors
 from symbayes.distributions.questions import Questions
 from symbayes.distributions.text import describe
 from symbayes.distributions.typed import from_random_variable, read_density
@@ -125,6 +126,7 @@ class Density(Questions, Typeset):
         return present(merge_logs(self.law.log_density))
 
     @property
+    @vectors.for_vectors(vectors.support)
     def support(self) -> sp.Set:
         """Where the density lives: a SymPy set, and a product of them for several variables."""
         sets = [axis.support.map(present).as_set() for axis in self.law.axes]

@@ -18,8 +18,10 @@ from symbayes.algebra.special import Exp, LogIndicator
 from symbayes.algebra.substitution import make_sum, substitute
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free, listing
+from symbayes.distributions.matrix.evaluation import vector_density_at
 from symbayes.errors import DataError, ModelError
 from symbayes.integration.laws import Atom, Law, Member, Plate
+from symbayes.integration.matrix.laws import is_of_vectors
 from symbayes.numeric.foreign import Required
 from symbayes.numeric.functions import compile_scalar, formula_function
 from symbayes.numeric.signature import signature
@@ -258,6 +260,8 @@ def _density_expression(law: Law, values: list[Any], log: bool) -> sp.Expr:
 
 def density_at(law: Law, point: Any, *, log: bool) -> Any:
     """The density or its log: floats for Python or NumPy numbers when nothing is free, else an expression."""
+    if is_of_vectors(law):
+        return vector_density_at(law, point, log=log)
     values = [point] if type(point) in (float, int) and len(law.axes) == 1 else _coordinates(law, point)
     if not any(map(_is_symbolic, values)) and (function := _function_of_variables(law, log)):
         return function(*values)

@@ -9,6 +9,7 @@ import sympy as sp
 
 from symbayes.algebra.entry import as_scalar
 from symbayes.algebra.facts import Condition
+from symbayes.algebra.matrix.affine import in_scalar_form
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import by_name, free, free_in
 from symbayes.distributions.density import Density, names_among
@@ -50,7 +51,7 @@ def _read_keywords(
                 *(k for k, other in cls.spellings.items() if other.keyword == spelling.keyword),
             ]
             raise ModelError(f"{name} takes just one of {', '.join(ways)}.")
-        value = as_scalar(raw)
+        value = as_scalar(in_scalar_form(raw))
         check_value(name, keyword, spelling.domain, value)
         values[spelling.keyword] = spelling.convert(value)
         if keyword in cls.spellings and free(value):

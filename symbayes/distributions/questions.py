@@ -14,10 +14,13 @@ from symbayes.algebra.symbols import free, listing
 from symbayes.derivation.recorder import silently
 from symbayes.derivation.steps import Label
 from symbayes.distributions import intervals, modes, quantiles, sampling, tails
+from symbayes.distributions.matrix import questions as vectors
 from symbayes.distributions.to_scipy import to_scipy
 from symbayes.errors import ModelError
 from symbayes.integration.definitions import record_expectation, record_mass, record_probability, record_tail
 from symbayes.integration.laws import Law
+from symbayes.integration.matrix.laws import is_of_vectors
+from symbayes.integration.matrix.parts import as_finite
 from symbayes.integration.moments import covariance, entropy, existing, expected
 from symbayes.integration.operations import log_probability, normalised
 from symbayes.plotting.densities import draw_density
@@ -33,10 +36,10 @@ class Questions:
     def _proper(self) -> tuple[Law, Facts]:
         solved = normalised(self.law, self.facts)
         conditions = (*solved.conditions, *getattr(self, "_conditions", ()))
-        return solved.law, self.law.assumed(self.facts).assume(*conditions)
+        return as_finite(solved.law), self.law.assumed(self.facts).assume(*conditions)
 
     def _single(self, law: Law, action: str) -> Law:
-        if len(law.axes) > 1:
+        if len(law.axes) > 1 or is_of_vectors(law):
             names = listing(axis.variable for axis in law.axes)
             raise ModelError(
                 f"{action} needs a density in one variable, but this one is in {names}. Take a marginal."
@@ -56,6 +59,7 @@ class Questions:
         values = [present(answer(axis.variable)) for axis in self.law.axes]
         return values[0] if len(values) == 1 else sp.ImmutableMatrix(values)
 
+    @vectors.for_vectors(vectors.expect)
     def expect(self, quantity: Any) -> sp.Expr:
         """E[quantity]. It is a `Piecewise` if it exists only for some values of the symbols.
 
@@ -69,6 +73,7 @@ class Questions:
         record_expectation("Expectation", Label("E", (quantity,)), law, quantity, found, facts)
         return present(existing(found, f"The expectation of {quantity}"))
 
+    @vectors.for_vectors(vectors.mean)
     def mean(self) -> Any:
         """E[x]; a column for several variables.
 
@@ -77,6 +82,7 @@ class Questions:
         """
         return self._by_variable(self.expect)
 
+    @vectors.for_vectors(vectors.variance)
     def variance(self) -> Any:
         """E[(x - E[x])^2]; the covariance matrix for several variables.
 
@@ -93,6 +99,7 @@ class Questions:
         table = [[entries.get((u, v), entries.get((v, u))) for v in variables] for u in variables]
         return table[0][0] if len(variables) == 1 else sp.ImmutableMatrix(table)
 
+    @vectors.for_vectors(vectors.entropy)
     def entropy(self) -> sp.Expr:
         """-E[log p(x)], in nats.
 
@@ -104,6 +111,7 @@ class Questions:
         record_expectation("Entropy", Label("H"), law, -law.log_density, found, facts)
         return present(existing(found, "The entropy"))
 
+    @vectors.for_vectors(vectors.probability)
     def probability(self, event: Any) -> sp.Expr:
         """P(event), for a relation or relations joined by & and |.
 
@@ -118,6 +126,7 @@ class Questions:
         record_probability(law, event, value, facts)
         return present(value)
 
+    @vectors.for_vectors(vectors.mode)
     def mode(self) -> Any:
         """Where the density is highest.
 
@@ -206,6 +215,7 @@ class Questions:
         )
         return region
 
+    @vectors.for_vectors(vectors.sample)
     def sample(self, size: Any = None, rng: Any = None) -> Any:
         """Random draws; a mapping by variable for a joint density. `rng` is a seed or a NumPy generator.
 
@@ -223,6 +233,7 @@ class Questions:
         """
         return draw_density(self._scalar("plot"), mass, ax)
 
+    @vectors.for_vectors(vectors.to_scipy)
     def to_scipy(self) -> Any:
         """The same distribution as a frozen SciPy one.
 

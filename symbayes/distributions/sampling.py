@@ -11,9 +11,12 @@ from symbayes.algebra.special import Exp
 from symbayes.algebra.substitution import MAX_UNROLLED, substitute
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import involves, listing
+from symbayes.distributions.matrix.draws import draw_vectors
 from symbayes.distributions.to_scipy import accepts, scipy_counterpart, whole_where_possible
 from symbayes.errors import LimitError, ModelError
 from symbayes.integration.laws import Atom, Chain, Law, Mapped, Member, Mix, Plate
+from symbayes.integration.matrix.laws import MatrixMember
+from symbayes.integration.matrix.parts import as_finite
 from symbayes.numeric.compiler import compile_expression
 from symbayes.numeric.integrals import MOST_DIMENSIONS, Quadrature, Series, dimensions
 from symbayes.numeric.quadrature.kernel import integral
@@ -58,6 +61,9 @@ class Sampler:
             return self._in_turn(_copies(law))
         if isinstance(law, Mix):
             return self._mixed(law)
+        if isinstance(law, MatrixMember):
+            finite = as_finite(law)
+            return draw_vectors(law, self.rng, self.count, self.given) if finite is law else self.draw(finite)
         if len(law.axes) > 1:
             return self._from_formula(law.log_density, law.axes)
         return {law.axis.variable: _typed(self._scalar(law), law.axis)}
@@ -73,6 +79,9 @@ class Sampler:
     def _knowing(self, axes: tuple[Axis, ...], draws: Draws) -> "Sampler":
         given = dict(self.given)
         for axis in (axis for axis in axes if axis.variable in draws):
+            if axis.variable.is_Matrix:
+                given[axis.variable] = draws[axis.variable]
+                continue
             value = sp.Dummy()
             back = axis.chart.inverse().at(value, Axis(value, axis.support).facts)
             values = draws[axis.variable]

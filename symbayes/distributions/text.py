@@ -5,6 +5,7 @@ import sympy as sp
 from symbayes.algebra.forms import tidy
 from symbayes.algebra.results import exponentiate, present
 from symbayes.integration.laws import Atom, Chain, Cut, Law, Mapped, Member, Mix, Plate
+from symbayes.integration.matrix.laws import MatrixMember
 
 _SHOWN_COMPONENTS = 8
 
@@ -19,7 +20,17 @@ def describe(law: Law) -> str:
         return f"{describe(law.base)} for {ranges}"
     if isinstance(law, Mapped):
         return f"{law.target.variable}, where {present(law.forward)} ~ {_right_side(law.base)}"
+    if isinstance(law, MatrixMember):
+        labels = f" = ({', '.join(law.labels)})" * bool(law.labels)
+        return f"{law.variable}{labels} ~ {one_line(_right_side(law))}"
+    if law.axes[0].variable.is_Matrix and law.log_density == 0:
+        return f"{law.axis.variable} ~ Flat()"
     return f"{', '.join(str(axis.variable) for axis in law.axes)} ~ {_right_side(law)}"
+
+
+def one_line(text: str) -> str:
+    """SymPy lays a matrix out over several lines."""
+    return " ".join(text.split()).replace("[ ", "[")
 
 
 def _right_side(law: Law) -> str:

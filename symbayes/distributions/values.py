@@ -9,6 +9,8 @@ import sympy as sp
 
 from symbayes.algebra.entry import WORKING_BITS, as_expression, as_scalar
 from symbayes.algebra.facts import Condition, Facts
+from symbayes.algebra.matrix.nodes import LeastPivot
+from symbayes.algebra.matrix.reading import as_matrix, dimensions, fitted, sizes_from
 from symbayes.algebra.results import present
 from symbayes.algebra.substitution import Entry, Sequence, substitute
 from symbayes.algebra.sums import Limit
@@ -51,9 +53,9 @@ def read_values(
     values: Values = {}
     lengths: Values = {}
     for name, value in given.items():
-        key = _key(name, symbols)
+        key = _key(name, symbols | dimensions(symbols))
         if isinstance(key, sp.MatrixSymbol):
-            values[key] = sp.ImmutableMatrix(_nested(value.tolist() if hasattr(value, "tolist") else value))
+            values[key] = fitted(key, as_matrix(value, key))
             continue
         if not is_sequence(value):
             values[key] = as_scalar(value)
@@ -77,7 +79,7 @@ def read_values(
     for symbol, length in lengths.items():
         if values.setdefault(symbol, length) != length:
             raise ModelError(f"The value given for {symbol} does not match the length of the sequences.")
-    return values
+    return values | sizes_from(values)
 
 
 def _note_lengths(
@@ -116,6 +118,8 @@ def check_values(values: Values, facts: Facts, extra: Iterable[Condition] = ()) 
     for condition in (*facts.known, *extra, *assumed):
         for gap in _each_entry(substitute(condition.gap, values)):
             if gap != condition.gap and not gap.has(sp.Sum) and broken([Condition(gap, condition.strict)]):
+                for pivot in condition.gap.atoms(LeastPivot):
+                    raise ModelError(f"{present(pivot.args[0])} must be symmetric and positive definite.")
                 raise ModelError(f"The values given break the condition {_readable(condition)}.")
     for key, value in values.items():
         whole = key in facts.integers or (isinstance(key, sp.Symbol) and key.is_integer)

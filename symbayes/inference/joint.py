@@ -19,6 +19,7 @@ from symbayes.algebra.symbols import free, involves, listing
 from symbayes.derivation.recorder import record, recording, remembered
 from symbayes.derivation.steps import Equation, Given, Heading, Label
 from symbayes.errors import DataError, ImproperError, ModelError
+from symbayes.inference.matrix.samples import is_summarised, log_likelihood, statistic_facts
 from symbayes.inference.structure import Sample, Structure
 from symbayes.integration.elimination import factors_in, facts_of, unknown_in
 from symbayes.integration.factors import Factor, factor_of, loosened
@@ -104,7 +105,7 @@ def model_facts(structure: Structure) -> Facts:
         )
     facts = facts.assume_integer(*(limit[0] for limit in structure.limits))
     for sample in structure.samples:
-        facts = sample.row.assumed(facts)
+        facts = sample.row.assumed(facts).assume(*statistic_facts(sample))
         if (mass := _closed_mass(sample.row, facts)) is not None:
             facts = facts.assume(*(each for each in mass.conditions if not structure.unknown(each.gap)))
         for axis in sample.row.axes:
@@ -133,6 +134,8 @@ def _with_completed_square(law: Law, facts: Facts) -> Law:
 def row_factor(structure: Structure, sample: Sample) -> Factor:
     """The log likelihood of one row, with its limits; the indicators in it are those that hold a parameter."""
     facts = model_facts(structure)
+    if is_summarised(sample.row):
+        return Factor(refine(log_likelihood(sample), facts))
     row = _with_completed_square(sample.row, facts)
     terms = sp.Add.make_args(factor_of(row, structure.unknown).log)
     plain, indicators = partition(terms, lambda term: isinstance(term, LogIndicator))
@@ -173,7 +176,7 @@ def joint_density(
             Label("p", observed, parameters),
             make_sum(row.log, *row.limits) if row.limits else row.log,
         )
-        reason = "independent observations" if row.limits else "one observation"
+        reason = "independent observations" if sample.limits else "one observation"
         record(Equation(label, None, whole, reason, facts, logged=True))
         if indexed(row.log):
             factors.append(row)

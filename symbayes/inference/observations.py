@@ -19,6 +19,8 @@ from symbayes.data.table import Table, frame_columns, read_table
 from symbayes.distributions.values import check_values, is_sequence, read_values
 from symbayes.errors import DataError, ModelError, suggestion
 from symbayes.inference.joint import Event, model_facts, normalised_priors
+from symbayes.inference.matrix.observations import require_agreement
+from symbayes.inference.matrix.samples import is_summarised
 from symbayes.inference.state import Observed, State
 from symbayes.inference.statistics import column_name, columns_of, row_checks, sufficient_statistics
 from symbayes.inference.structure import Sample, Structure
@@ -44,13 +46,14 @@ def substituted(state: State, given: dict[Any, Any]) -> State:
         raise ModelError("The value of a known symbol cannot involve a parameter. Write it into the model.")
     new = replace(state, values=state.values | values)
     _check_sizes(new)
+    _ = new.known_values  # checks the shapes of the matrices
     check_values(values, NO_FACTS, (each for law in structure.laws for each in law.stated_anywhere))
     _ = new.valued  # checks each density's domain, with the family's own words
     check_values(
         {k: v for k, v in new.values.items() if k not in _observed_keys(structure)}, _domains(structure)
     )
     for sample in structure.samples:
-        if sample.row.axes[0].key in new.values:
+        if sample.row.axes[0].key in new.values and not is_summarised(sample.row):
             _check_known_rows(new, sample)
     if state.observed is None:
         return new
@@ -126,6 +129,9 @@ def _with_known_columns(state: State, place: int, table: Table, first_row: int) 
 
 
 def reread(state: State, place: int, data: Observed) -> Observed:
+    if data.matrices is not None:
+        require_agreement(state.values, data.matrices)
+        return data
     if data.reported:
         checks = row_checks(state.valued, state.valued.samples[place])
         return replace(

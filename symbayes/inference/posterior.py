@@ -21,6 +21,8 @@ from symbayes.inference.state import State
 from symbayes.integration.elimination import marginal, update, update_entry
 from symbayes.integration.factors import factor_of
 from symbayes.integration.laws import Formula, Mix, Plate
+from symbayes.integration.matrix.integral import as_scalar_axis
+from symbayes.integration.matrix.laws import is_of_vectors
 from symbayes.integration.operations import require_finite, transformed
 from symbayes.integration.solved import Solved
 
@@ -62,7 +64,7 @@ def posterior(state: State, wanted: tuple[Any, ...]) -> Density:
     variables = tuple(_variable_in(expr, state) for _, expr in found)
 
     def derive(joint: JointDensity) -> Solved:
-        if any(isinstance(prior, Plate) for prior, _ in found):
+        if any(isinstance(prior, Plate) or is_of_vectors(prior) for prior, _ in found):
             whole = derive_posterior(joint)
             part = marginal(whole.law, variables, joint.known_facts.assume(*whole.conditions))
             solved = replace(whole, law=part.law)
@@ -97,10 +99,10 @@ def conditional(state: State, wanted: Any) -> Density:
         own = next((law for law in joint.priors if variable in [axis.variable for axis in law.axes]), own)
         others = [law for law in joint.priors if law is not own]
         axis = next((axis for axis in own.axes if axis.variable == variable), own.axes[0])
-        if len(own.axes) > 1:
-            others, own = [*others, own], Formula((axis,), sp.S.Zero)
-        mine = involves([axis.key])
-        factors = [*joint.likelihood, *(factor_of(law, joint.unknown) for law in others)]
+        if len(own.axes) > 1 and not own.ties:
+            others, own = [*others, own], Formula((as_scalar_axis(axis) or axis,), sp.S.Zero)
+        mine = involves(each.key for each in own.axes)
+        factors = [*joint.likelihood, *(factor_of(law, joint.unknown, in_matrices=True) for law in others)]
         factors = [factor for factor in factors if mine(factor.log)]
         given = (*(each.key for law in others for each in law.axes if each.key != axis.key), *joint.data)
         record(Heading("Full conditional of {0}", (variable,)))

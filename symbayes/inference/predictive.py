@@ -10,6 +10,7 @@ import sympy as sp
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import size
 from symbayes.algebra.logs import plain_log, refine
+from symbayes.algebra.matrix.nodes import opened
 from symbayes.algebra.results import merge_logs
 from symbayes.algebra.special import Exp
 from symbayes.algebra.symbols import by_name, fresh_name, involves, listing, stand_in
@@ -20,6 +21,7 @@ from symbayes.distributions import Density
 from symbayes.distributions.blocks import unified
 from symbayes.errors import ModelError
 from symbayes.inference.joint import JointDensity, require_mass_one
+from symbayes.inference.matrix.samples import design_of
 from symbayes.inference.posterior import checked_answer, derive_posterior
 from symbayes.inference.state import State
 from symbayes.integration.binding import Abstraction, binder
@@ -27,6 +29,8 @@ from symbayes.integration.definitions import integral_over
 from symbayes.integration.elimination import ancestry, facts_of, update
 from symbayes.integration.factors import factor_of, loosened
 from symbayes.integration.laws import Atom, Formula, Law, Member, Mix, Plate
+from symbayes.integration.matrix.integral import as_scalar_axis, named_like
+from symbayes.integration.matrix.laws import is_of_vectors
 from symbayes.integration.operations import named, normalised
 from symbayes.integration.solved import Solved, mixed
 from symbayes.notation import as_density
@@ -36,13 +40,17 @@ def next_observation(state: State) -> Law:
     """The likelihood of one more observation, in `x_new`."""
     structure = state.structure
     single = structure.samples[0].single if len(structure.samples) == 1 else None
-    if single is None:
+    if single is None or (not structure.samples[0].limits and design_of(single)):
         raise ModelError(
             "Say what is to be predicted: pass the density of the new observation, "
             "as in model.predictive(sb.Poisson(y_new, rate=4*theta))."
         )
     taken = structure.symbols
-    new = {axis.symbol: sp.Symbol(fresh_name([f"{axis.key.name}_new"], taken)) for axis in single.axes}
+    names = {axis.symbol: fresh_name([f"{axis.key.name}_new"], taken) for axis in single.axes}
+    new = {
+        old: sp.MatrixSymbol(name, *old.shape) if old.is_Matrix else sp.Symbol(name)
+        for old, name in names.items()
+    }
     return single.map(binder(new))
 
 
@@ -51,7 +59,12 @@ def future_law(state: State, future: Any) -> Law:
     symbols = structure.symbols
     observed = {name for sample in structure.samples for name in sample.names}
     shared = [symbol for symbol in symbols if symbol.name not in observed]
-    (density,) = unified([as_density(future, by_name(shared))], shared)
+    density = as_density(future, own := by_name(shared))
+    # A matrix may be written with the size that it has by now.
+    resized = {
+        s: own[s.name] for s in density.law.symbols if s.is_Matrix and own.get(s.name, sp.S.One).is_Matrix
+    }
+    (density,) = unified([density._like(density.law.map(binder(resized)))], shared)
     law = density.law
     if isinstance(law, Plate) or any(axis.key in shared for axis in law.axes):
         raise ModelError(
@@ -65,7 +78,11 @@ def predictive(state: State, future: Any) -> Density:
     require_mass_one(state.valued, law.map(binder(state.scalars)) if future is None else law, "A predictive")
     # The new quantity may share its name with the data, whose values must not go into it.
     private = {
-        axis.symbol: stand_in(axis.key.name) for axis in law.axes if axis.symbol in state.structure.known
+        axis.symbol: sp.MatrixSymbol(f"{axis.key.name}'", *axis.symbol.shape)
+        if axis.symbol.is_Matrix
+        else stand_in(axis.key.name)
+        for axis in law.axes
+        if axis.symbol in state.structure.known
     }
     hidden = law.map(binder(private))
 
@@ -111,15 +128,18 @@ def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ..
     inside = future.assumed(facts_of(laws, facts))
     for axis in axes:
         inside |= axis.facts
-    factor = factor_of(future, unknown)
+    factor = factor_of(future, unknown, in_matrices=any(map(is_of_vectors, laws)) or is_of_vectors(future))
     factor = replace(factor, log=refine(factor.log, inside))
     with silently():
         log_density = update(laws, (factor,), inside, ()).log_mass
     outside = inside.without(involves(axis.key for axis in (*posterior.axes, *axes)))
-    if len(axes) == 1:
+    if (vector := named_like(log_density, future, outside)) is not None:
+        law = vector
+    elif len(axes) == 1:
         law = named(log_density, axes[0], outside)
     else:
-        law = Formula(tuple(axes), log_density, normalised=True)
+        scalars = tuple(as_scalar_axis(axis) or axis for axis in axes)
+        law = Formula(scalars, opened(log_density), normalised=True)
     if recording():
         label = Label("p", tuple(axis.variable for axis in axes), given)
         integrand = WrittenSum(factor.log, *(each.log_density for each in laws))

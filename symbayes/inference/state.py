@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 import sympy as sp
 
 from symbayes.algebra.facts import Condition, Facts
+from symbayes.algebra.matrix.nodes import unmet
+from symbayes.algebra.matrix.reading import dimensions, sizes_from
 from symbayes.algebra.statistics import Mean, Spread
 from symbayes.algebra.substitution import MAX_UNROLLED, Sequence, substitute
 from symbayes.algebra.symbols import free, free_in
@@ -20,13 +23,16 @@ from symbayes.derivation.recorder import attempt, record, recording
 from symbayes.derivation.steps import Binding, Remark
 from symbayes.distributions import Density
 from symbayes.distributions.values import Values, length_as_value, sequence_of
-from symbayes.errors import DataError, LimitError
+from symbayes.errors import DataError, ImproperError, LimitError
 from symbayes.inference.joint import Event, JointDensity, joint_density
+from symbayes.inference.matrix.samples import column_labels
+from symbayes.inference.matrix.summary import MatrixSummary
 from symbayes.inference.statistics import as_sums, columns_of, separated, statistic_of, statistics_in
 from symbayes.inference.structure import Sample, Structure, with_values
 from symbayes.integration.binding import binder, broken, is_named, is_sound
 from symbayes.integration.factors import Factor
 from symbayes.integration.laws import Change, Mix
+from symbayes.integration.matrix.laws import with_labels
 from symbayes.integration.solved import Solved
 
 # A mixture this large is quicker to update with the numbers in than to derive in symbols first.
@@ -41,14 +47,19 @@ class Observed:
     tables: tuple[Table, ...] = ()
     summary: Summary | None = None
     reported: bool = False
+    matrices: MatrixSummary | None = None
 
     @cached_property
     def count(self) -> sp.Expr:
         """The number of rows, or their total weight."""
+        if self.matrices is not None:
+            return self.matrices.count
         return sp.S.Zero if self.summary is None else self.summary.n
 
     @cached_property
     def rows(self) -> Table:
+        if self.matrices is not None:
+            raise DataError("This needs the observations one by one, but vectors are kept as a summary.")
         if self.reported:
             raise DataError("This needs the observations themselves, but some were given only as a Summary.")
         return concatenate(self.tables)
@@ -79,13 +90,38 @@ class State:
 
     @cached_property
     def scalars(self) -> Values:
-        """The known values, less the sequences, and less the sample sizes, which the data give."""
+        """The known values, less the sequences and matrices, and less the sizes, which the data give."""
         sizes = free_in(limit[2] for sample in self.structure.samples for limit in sample.limits)
+        sizes |= self._dimensions
         return {
             key: value
             for key, value in self.values.items()
-            if not isinstance(value, Sequence) and key not in sizes
+            if not isinstance(value, Sequence) and not key.is_Matrix and key not in sizes
         }
+
+    @cached_property
+    def _dimensions(self) -> frozenset[sp.Basic]:
+        return dimensions(self.structure.known | {axis.key for axis in self.structure.axes})
+
+    @cached_property
+    def known_values(self) -> Values:
+        """The known values, with the summaries of observed vectors and the dimensions that matrices fix."""
+        summaries = [data.matrices.values for data in self.observed or () if data.matrices is not None]
+        values = reduce(or_, summaries, self.values)
+        return values | sizes_from(values)
+
+    @cached_property
+    def labels(self) -> dict[str, tuple[str, ...]]:
+        """The names of the entries of vectors, from the columns of the data."""
+        pairs = zip(self.structure.samples, self.observed or (), strict=False)
+        named = (sample.row for sample, data in pairs if getattr(data.matrices, "named", False))
+        return reduce(or_, (column_labels(row, self.known_values) for row in named), {})
+
+    def require_sizes(self) -> None:
+        """The matrices must fit each other, and a fixed sample size must be the number of vectors."""
+        for key, value in (self.known_values | self._sizes).items():
+            if (fixed := self.values.get(key, value)) != value:
+                raise DataError(f"The model is for {fixed} observations, but there are {value}.")
 
     @cached_property
     def valued(self) -> Structure:
@@ -166,7 +202,7 @@ class State:
         return binder(self._mapping(list(exprs)))
 
     def _mapping(self, exprs: list[sp.Expr]) -> Values:
-        mapping = self.values | self._sizes
+        mapping = self.known_values | self._sizes
         for node in dict.fromkeys(node for expr in exprs for node in statistics_in(expr)):
             if (value := self._statistic(node)) is not None:
                 mapping[node] = value
@@ -260,7 +296,12 @@ class State:
         log_mass = solved.log_mass if mass or solved.empty or not is_named(solved.law) else sp.S.Zero
         exprs = [*solved.law.expressions, log_mass, *(each.gap for each in conditions)]
         mapping = self._mapping(exprs)
-        bound = replace(solved, log_mass=log_mass, conditions=conditions, route=()).map(binder(mapping))
+        bind = binder(mapping)
+        for each in conditions:
+            of_matrices = each.gap.has(sp.MatrixSymbol, *self._dimensions)
+            if of_matrices and broken([Condition(bind(each.gap), each.strict)]):
+                raise ImproperError(f"The integral diverges: {unmet(each)}.")
+        bound = replace(solved, log_mass=log_mass, conditions=conditions, route=()).map(bind)
         if recording():
             shown = (log_mass, bound.log_mass) if mass else (solved.law, bound.law)
             parts = sp.Tuple(*([log_mass] if mass else solved.law.expressions))
@@ -273,9 +314,11 @@ class State:
     def density(self, solved: Solved, joint: JointDensity) -> Density:
         """The public density for an answer, which remembers the domains of the symbols left in it."""
         conditions = tuple(each for each in solved.conditions if free(each.gap))
+        solved = replace(solved, law=with_labels(solved.law, self.labels)) if self.labels else solved
         if not solved.law.symbols:
             return Density.of(solved.law, context=self.structure.symbols)
-        put = binder(self.scalars | self._sizes)
+        sizes = {key: value for key, value in self.known_values.items() if key in self._dimensions}
+        put = binder(self.scalars | self._sizes | sizes)
         known = (Condition(put(fact.gap), fact.strict) for fact in joint.facts.known)
         own = {axis.key for axis in solved.law.axes}
         facts = Facts(integers=joint.facts.integers).assume(

@@ -13,6 +13,7 @@ from symbayes.algebra.entry import as_scalar
 from symbayes.algebra.facts import NO_FACTS, Condition, Facts
 from symbayes.algebra.forms import Depends
 from symbayes.algebra.logs import indicator
+from symbayes.algebra.matrix.nodes import LeastPivot
 from symbayes.algebra.probing import leaves
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.sums import Limit
@@ -30,6 +31,7 @@ from symbayes.algebra.symbols import (
 from symbayes.distributions import Density
 from symbayes.distributions.blocks import in_dependence_order, symbols_of, unified
 from symbayes.errors import ModelError, suggestion
+from symbayes.inference.matrix.samples import design_of, is_summarised, statistic_symbols
 from symbayes.integration.binding import binder, check_parameters
 from symbayes.integration.elimination import factors_in
 from symbayes.integration.integral import in_plain_symbol
@@ -104,8 +106,8 @@ class Structure:
     @cached_property
     def known(self) -> frozenset[sp.Basic]:
         """Every symbol that is not a parameter, the observed variables included."""
-        observed = {axis.key for sample in self.samples for axis in sample.row.axes}
-        return frozenset(observed).union(*(law.symbols for law in self.laws)) - {
+        observed = frozenset(axis.key for sample in self.samples for axis in sample.row.axes)
+        return (observed | statistic_symbols(self.samples)).union(*(law.symbols for law in self.laws)) - {
             axis.key for axis in self.axes
         }
 
@@ -224,6 +226,10 @@ def _read_sample(
         return Sample(whole.base, whole.limits, None) if isinstance(whole, Plate) else Sample(law, (), law)
     if size == 1:
         return Sample(law, (), law)
+    if is_summarised(law):
+        if n is None and design_of(law) is not None:
+            return Sample(law, (), law)
+        return Sample(law, ((fresh_index(taken), sp.S.One, size),), law)
     used = {index for entry in sp.Tuple(*law.expressions).atoms(sp.Indexed) for index in entry.indices}
     own = [index for index in used if index in law.symbols]
     index = own[0] if len(own) == 1 else fresh_index(taken | used)
@@ -301,7 +307,16 @@ def check_domains(structure: Structure) -> None:
     stated = [each for law in users for each in law.requirements]
     facts = reduce(Facts.__or__, (axis.facts for axis in structure.axes), structure.facts)
     facts = facts.assume(*(each for each in stated if not unknown(each.gap)))
+    ties = [tie for prior in structure.priors for tie in prior.ties]
     for condition in dict.fromkeys(each for each in stated if unknown(each.gap)):
+        if any(facts.holds(Condition(condition.gap - tie.gap, condition.strict)) for tie in ties):
+            continue
+        if condition.gap.has(sp.MatrixSymbol):
+            if facts.holds(condition) or (
+                isinstance(condition.gap, LeastPivot) and facts.nonnegative(condition.gap)
+            ):
+                continue
+            raise ModelError(f"The model needs {condition}, which its priors do not ensure.")
         variables = [leaf for leaf in leaves([condition.gap]) if unknown(leaf)]
         if (point := negative_point(condition, facts, variables)) is not None:
             raise ModelError(

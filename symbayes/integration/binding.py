@@ -10,12 +10,14 @@ import sympy as sp
 from symbayes.algebra.facts import NO_FACTS, Condition, Facts
 from symbayes.algebra.forms import partition, tidy
 from symbayes.algebra.logs import refine
+from symbayes.algebra.matrix.products import core, scale
 from symbayes.algebra.results import present, settle
 from symbayes.algebra.substitution import substituter
-from symbayes.algebra.symbols import free, involves, unused_stand_in
+from symbayes.algebra.symbols import free, fresh_name, involves, unused_stand_in
 from symbayes.errors import ModelError
 from symbayes.integration.family import Domain
 from symbayes.integration.laws import Atom, Change, Formula, Law, Member
+from symbayes.integration.matrix.laws import Shaped
 
 
 def binder(mapping: Mapping[sp.Basic, sp.Basic], facts: Facts = NO_FACTS) -> Change:
@@ -24,7 +26,7 @@ def binder(mapping: Mapping[sp.Basic, sp.Basic], facts: Facts = NO_FACTS) -> Cha
 
     def bind(expr: sp.Expr) -> sp.Expr:
         bound = put(expr)
-        if bound is expr or bound.is_Number:
+        if bound is expr or bound.is_Number or bound.is_Matrix or isinstance(bound, sp.Tuple):
             return bound
         return settle(refine(bound, facts) if bound.has(sp.Max, sp.Min, sp.Abs) else bound)
 
@@ -58,6 +60,8 @@ def check_parameters(law: Law) -> None:
 
 def check_value(family: str, keyword: str, domain: Domain, value: sp.Expr) -> None:
     """The one place that words an error in a family's parameter."""
+    if isinstance(domain, Shaped) and broken(domain.needs(value)):
+        raise ModelError(f"{family} needs {domain.holds} for its {keyword}.")
     rules = zip(domain.conditions(value), domain.conditions(sp.Symbol(keyword)), strict=True)
     need = next((str(rule) for condition, rule in rules if broken([condition])), None)
     if value.is_number and (value.is_infinite or value is sp.nan or value.is_extended_real is False):
@@ -96,7 +100,17 @@ class Abstraction:
             return replace(law, values=values)
         return law
 
+    def _hidden_matrix(self, matrix: sp.Expr, keyword: str, wanted: Callable[[sp.Expr], bool]) -> sp.Expr:
+        scalar, inner = core(matrix) if self._varies(matrix) else (sp.S.One, matrix)
+        if self._varies(inner) or isinstance(inner, sp.MatrixSymbol | sp.MatrixBase) or not free(inner):
+            return matrix
+        name = fresh_name([keyword + self._suffix], self._taken | self.values.keys())
+        self.values[symbol := sp.MatrixSymbol(name, *inner.shape)] = inner
+        return scale(self._hidden(scalar, keyword, wanted), symbol)
+
     def _hidden(self, expr: sp.Expr, keyword: str, wanted: Callable[[sp.Expr], bool]) -> sp.Expr:
+        if expr.is_Matrix:
+            return self._hidden_matrix(expr, keyword, wanted)
         if not self._varies(expr):
             if not wanted(expr):
                 return expr
@@ -112,4 +126,6 @@ class Abstraction:
 
     def restore(self, facts: Facts) -> Change:
         bind = binder(self.values)
-        return lambda expr: bound if (bound := bind(expr)) is expr else tidy(refine(bound, facts))
+        return lambda expr: (
+            bound if (bound := bind(expr)) is expr or bound.is_Matrix else tidy(refine(bound, facts))
+        )

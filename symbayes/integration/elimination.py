@@ -24,6 +24,9 @@ from symbayes.integration.factors import Factor, factor_of, loosened, split_entr
 from symbayes.integration.family import Rule
 from symbayes.integration.integral import closed_integral, in_plain_symbol, integrate, record_integral
 from symbayes.integration.laws import Atom, Chain, Law, Mix, Plate, chain, family_of
+from symbayes.integration.matrix.integral import Blocks, as_scalar_axis, record_block
+from symbayes.integration.matrix.laws import is_of_vectors
+from symbayes.integration.matrix.parts import narrowed
 from symbayes.integration.solved import MAX_COMPONENTS, Solved, mixed
 
 # With more components than this, one derivation in symbols serves them all, and only the first is shown.
@@ -187,7 +190,7 @@ def _eliminate(
     unknown, any_variable = unknown_in(laws), involves(axis.key for law in laws for axis in law.axes)
     plates = sorted((law for law in laws if isinstance(law, Plate)), key=lambda law: _depth(law, laws))
     scalars = [law for law in laws if not isinstance(law, Plate)]
-    pool = [*factors, *(factor_of(law, any_variable) for law in scalars)]
+    pool = [*factors, *(factor_of(law, any_variable, in_matrices=True) for law in scalars)]
     done: list[Solved] = []
     for place, plate in enumerate(plates):
         later = [factor_of(other, any_variable) for other in plates[place + 1 :]]
@@ -207,8 +210,10 @@ def _eliminate(
             pending, key=lambda axis: (axis.variable in (keep or ()), *_priority(axis, scalars, pending))
         )
         dropped = [axis for axis in order if keep is not None and axis.variable not in keep]
-        axis, solved = _easiest(log_kernel, {axis: pending[axis] for axis in dropped or order}, facts)
-        del pending[axis]
+        choices = {axis: pending[axis] for axis in dropped or order}
+        axis, solved = _easiest(log_kernel, choices, facts, Blocks(scalars, given, keep != ()))
+        taken = {each.variable for each in (axis, *solved.law.axes)}
+        pending = {other: prefer for other, prefer in pending.items() if other.variable not in taken}
         _record_elimination(axis, tuple(other.variable for other in pending), given, start, facts, solved)
         start = solved.log_mass, "integrate out {0}", (axis.variable,)
         done.append(solved)
@@ -238,12 +243,21 @@ def _priority(axis: Axis, laws: list[Law], pending: dict[Axis, Rule | None]) -> 
     return is_parent, axis.support.discrete, axis.support.ends != (-sp.oo, sp.oo)
 
 
-def _easiest(log_kernel: sp.Expr, choices: dict[Axis, Rule | None], facts: Facts) -> tuple[Axis, Solved]:
+def _easiest(
+    log_kernel: sp.Expr, choices: dict[Axis, Rule | None], facts: Facts, blocks: Blocks
+) -> tuple[Axis, Solved]:
     """The first variable that integrates out in closed form; else the first."""
     for axis, prefer in choices.items():
-        if (solved := closed_integral(log_kernel, axis, facts, prefer)) is not None:
+        if (solved := blocks.integral(log_kernel, axis, choices, facts)) is not None:
             return axis, solved
+        if (scalar := as_scalar_axis(axis)) and (
+            solved := closed_integral(log_kernel, scalar, facts, prefer)
+        ):
+            return scalar, solved
+    if whole := [axis for axis in choices if as_scalar_axis(axis) is None]:
+        raise blocks.refusal(log_kernel, whole[0], facts)
     axis, prefer = next(iter(choices.items()))
+    axis = as_scalar_axis(axis) or axis
     return axis, integrate(log_kernel, axis, facts, prefer)
 
 
@@ -252,11 +266,15 @@ def _record_elimination(
 ) -> None:
     if not recording():
         return
-    variables = (axis.variable, *others)
+    own = tuple(each.variable for each in solved.law.axes) if is_of_vectors(solved.law) else (axis.variable,)
+    variables = (*own, *others)
     written, reason, terms = start
     log_kernel = written.doit() if isinstance(written, WrittenSum) else written
     record(Equation(Label("p", variables, given), None, written, reason, facts, True, variables, terms))
-    record_integral(Label("p", (axis.variable,), (*others, *given)), log_kernel, axis, facts, solved)
+    if is_of_vectors(solved.law):
+        record_block(Label("p", own, (*others, *given)), log_kernel, facts, solved)
+    else:
+        record_integral(Label("p", own, (*others, *given)), log_kernel, axis, facts, solved)
 
 
 def update_entry(
@@ -275,7 +293,7 @@ def ancestry(law: Law, expr: sp.Basic) -> Laws:
     for factor in factors_in(law):
         if free(needed).isdisjoint(axis.key for axis in factor.axes):
             continue
-        copies = factor.copies_in(needed) if isinstance(factor, Plate) else [factor]
+        copies = factor.copies_in(needed) if isinstance(factor, Plate) else [narrowed(factor, needed)]
         kept += copies
         needed = sp.Tuple(*needed, *(part for copy in copies for part in copy.expressions))
     return tuple(kept)

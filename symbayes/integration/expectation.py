@@ -26,6 +26,8 @@ from symbayes.integration.family import Rule, template
 from symbayes.integration.integral import closed_integral, in_plain_symbol, numeric_integral, prepared
 from symbayes.integration.kernel import Kernel
 from symbayes.integration.laws import Atom, Chain, Law, Mapped, Member, Mix, Plate, chain
+from symbayes.integration.matrix.expectation import simpler
+from symbayes.integration.matrix.laws import MatrixMember
 from symbayes.integration.pieces import kink_cases, points_of
 
 _MAX_TILT_ORDER = 12
@@ -83,6 +85,13 @@ def expectation(law: Law, quantity: sp.Expr, facts: Facts = NO_FACTS) -> Expecte
         return _iterated(law, quantity, facts)
     if isinstance(law, Plate):
         return expectation(chain(law.copies_in(quantity)), quantity, facts)
+    if isinstance(law, MatrixMember):
+        simple = simpler(law, quantity, facts)
+        return (
+            expectation(simple, quantity, facts)
+            if isinstance(simple, Law)
+            else Expected(*simple).given(facts)
+        )
     plain, there, _ = in_plain_symbol(law.axis, facts, quantity, *law.expressions)
     if plain is not law.axis:
         law, quantity = law.map(there), there(quantity)

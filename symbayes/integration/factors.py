@@ -43,10 +43,11 @@ def loosened(axis: Axis, unknown: Depends) -> tuple[Axis, sp.Expr]:
     return axis.on(support.between(*kept)), moving
 
 
-def factor_of(law: Law, unknown: Depends) -> Factor:
+def factor_of(law: Law, unknown: Depends, *, in_matrices: bool = False) -> Factor:
     """A law's log density, with indicators for the ends of its support that depend on the unknowns."""
     row, limits = (law.base, law.limits) if isinstance(law, Plate) else (law, ())
-    return Factor(row.log_density + sp.Add(*(loosened(axis, unknown)[1] for axis in row.axes)), limits)
+    log = row.log_form if in_matrices else row.log_density
+    return Factor(log + sp.Add(*(loosened(axis, unknown)[1] for axis in row.axes)), limits)
 
 
 def split_entry(

@@ -21,6 +21,7 @@ from symbayes.algebra.forms import (
     tidy,
 )
 from symbayes.algebra.logs import in_gammas, log_of, plain_log, refine
+from symbayes.algebra.matrix.nodes import opened
 from symbayes.algebra.special import Exp, LogBeta, LogGamma
 from symbayes.algebra.squares import Square, pool
 from symbayes.algebra.support import Axis, Support
@@ -169,7 +170,7 @@ def _canonical(terms: Terms, kernel: Kernel, depth: int) -> Terms:
 def _rewrite(part: sp.Expr, kernel: Kernel, depth: int) -> sp.Expr | None:
     """An equal expression that is nearer to canonical statistics; None if `part` is one."""
     rules: tuple[Callable[[], sp.Expr | None], ...] = (
-        lambda: refine(part, kernel.facts),
+        lambda: refine(opened(part), kernel.facts),
         lambda: _rewrite_log(part.args[0], kernel, depth) if isinstance(part, sp.log) else None,
         lambda: _rewrite_product(part, kernel),
     )

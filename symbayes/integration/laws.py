@@ -36,6 +36,16 @@ class Law:
     def log_density(self) -> sp.Expr:
         raise NotImplementedError
 
+    @property
+    def log_form(self) -> sp.Expr:
+        """The log density, with a vector's terms left in matrix form."""
+        return self.log_density
+
+    @property
+    def ties(self) -> tuple[Condition, ...]:
+        """What holds between the variables, such as that they add up to 1."""
+        return tuple(each for child in self.children for each in child.ties)
+
     def map(self, change: Change) -> Law:
         """The same kind of law with `change` applied to each of its expressions, the variables included."""
         raise NotImplementedError
@@ -153,6 +163,7 @@ class Formula(Law):
     log_formula: sp.Expr
     normalised: bool = False
     stated: tuple[Condition, ...] = ()
+    infinite: bool = False  # whether its mass is already known to diverge
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -173,7 +184,8 @@ class Formula(Law):
 
     def map(self, change: Change) -> Formula:
         axes = tuple(_map_axis(axis, change) for axis in self.ranges)
-        return Formula(axes, change(self.log_formula), self.normalised, _map_conditions(self.stated, change))
+        stated = _map_conditions(self.stated, change)
+        return Formula(axes, change(self.log_formula), self.normalised, stated, self.infinite)
 
 
 @dataclass(frozen=True)

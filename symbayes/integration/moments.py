@@ -45,7 +45,7 @@ def covariance(law: Law, first: sp.Expr, second: sp.Expr, facts: Facts) -> Expec
 
 
 def _covariance(law: Law, first: sp.Expr, second: sp.Expr, facts: Facts) -> Expected:
-    if isinstance(law, Member) and first == second == law.variable:
+    if type(law) is Member and first == second == law.variable:
         if (general := _family_variance(law.rule)) is not None:
             return filled(law, general).given(facts)
     means = [expected(law, quantity, facts) for quantity in dict.fromkeys((first, second))]

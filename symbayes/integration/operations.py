@@ -17,7 +17,7 @@ from symbayes.algebra.results import merge_logs
 from symbayes.algebra.special import LogSumExp
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis, Support, restrict
-from symbayes.algebra.symbols import free, involves, unused_stand_in
+from symbayes.algebra.symbols import free, listing, involves, unused_stand_in
 from symbayes.derivation.recorder import silently
 from symbayes.errors import ImproperError, ModelError
 from symbayes.integration.binding import broken, is_named
@@ -60,6 +60,8 @@ def _normalised(law: Law, facts: Facts, _known: tuple[Rule, ...]) -> Solved:
         return Solved(
             chain([part.law for part in parts]), sp.Add(*(part.log_mass for part in parts)), conditions
         )
+    if isinstance(law, Formula) and law.infinite:
+        raise ImproperError(f"The integral over {listing(axis.variable for axis in law.axes)} diverges.")
     solved = update((law,), (), facts)
     require_finite(solved)
     return solved
