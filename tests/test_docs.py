@@ -1,0 +1,47 @@
+"""Every example in the README and the manual runs, and prints what the page says."""
+
+import doctest
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sympy as sp
+
+import symbayes as sb
+from symbayes.distributions import family_constructors
+from symbayes.integration import family
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "pycon")], ids=lambda page: page.name)
+def test_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    # A family that a page defines must not be recognised in the tests that follow.
+    monkeypatch.setattr("symbayes.integration.family._REGISTER", dict(family._REGISTER))
+    monkeypatch.setattr("symbayes.distributions.family._CONSTRUCTORS", family_constructors())
+    names = {"np": np, "sp": sp, "sb": sb, "__name__": "__main__"}
+    examples = doctest.DocTestParser().get_doctest("\n".join(blocks(page, "pycon")), names, page.name, str(page), 0)
+    assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([\w./-]+)(?:#[\w-]*)?\)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"docs/([\w-]+\.md)", PAGES[0].read_text(encoding="utf-8")))
+    assert listed == {page.name for page in PAGES[1:]}
+
+
+@pytest.mark.parametrize("name", sb.__all__)
+def test_every_public_name_has_a_doctest(name):
+    assert ">>>" in getattr(sb, name).__doc__
