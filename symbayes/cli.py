@@ -17,8 +17,8 @@ from symbayes.errors import suggestion
 from symbayes.notation import parse_expression
 
 _QUESTIONS = (
-    "posterior", "predictive", "evidence", "log_evidence", "conjugacy", "conditionals", "mle", "map", "laplace",
-    "aic", "bic",
+    "posterior", "predictive", "evidence", "log_evidence", "conjugacy", "conditionals", "mle", "map",
+    "laplace", "aic", "bic",
 )  # fmt: skip
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")

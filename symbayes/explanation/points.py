@@ -21,17 +21,21 @@ _ROUNDS = 6
 
 
 def _is_over_rows(node: sp.Basic) -> bool:
-    return type(node) in (sp.Sum, sp.Product) or isinstance(node, Reduction)
+    kind = type(node) in (sp.Sum, sp.Product) or isinstance(node, Reduction)
+    return kind and not any(end.is_infinite for limit in node.limits for end in limit[1:])
+
+
+def _outermost(expr: sp.Basic) -> Iterator[sp.Basic]:
+    for arg in expr.args:
+        yield from [arg] if isinstance(arg, Written) or _is_over_rows(arg) else _outermost(arg)
 
 
 def written_out(expr: sp.Basic, size_of: Callable[[sp.Expr], sp.Expr]) -> sp.Basic:
     """Every sum and statistic by its definition, term by term."""
     if isinstance(expr, Written):
         return written_out(expr.doit(), size_of)
-    if not expr.args or not expr.has(sp.Sum, sp.Product, Reduction, Written):
-        return expr
-    if not _is_over_rows(expr) or any(end.is_infinite for limit in expr.limits for end in limit[1:]):
-        return substitute(expr, {arg: written_out(arg, size_of) for arg in expr.args})
+    if not _is_over_rows(expr):
+        return substitute(expr, {node: written_out(node, size_of) for node in _outermost(expr)})
     rows = [sp.Tuple(*expr.args)]
     for _ in expr.limits:
         ranges = [(row, range(size_of(row[-1][1]), size_of(row[-1][2]) + 1)) for row in rows]

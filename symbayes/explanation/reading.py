@@ -31,12 +31,14 @@ def with_readings(steps: Sequence[Step]) -> Iterator[Step]:
 
 
 def _closed_mean(law: Member, facts: Facts) -> sp.Expr | None:
+    if law.variable.is_Matrix:
+        return None
     found = expectation(law, law.variable, facts).given(facts)
     return None if found.conditions or found.value.has(sp.Integral, sp.exp) else found.value
 
 
 def _weighted_average(prior: Member, step: Recognition, observed: Depends) -> Iterator[Step]:
-    """The mean is such an average if it is linear in one statistic, and the data's share is free of the prior."""
+    """The mean is one if it is linear in a statistic, and the data's estimate is free of the prior."""
     facts = step.law.assumed(step.facts)
     before, after = _closed_mean(prior, facts), _closed_mean(step.law, facts)
     if before is None or after is None or not observed(after):

@@ -16,7 +16,7 @@ from symbayes.derivation.steps import Binding, Definition, Equation, Recognition
 from symbayes.errors import SymbayesError
 from symbayes.explanation.points import Instance, instances
 from symbayes.integration.integral import in_plain_symbol, numeric_integral
-from symbayes.integration.laws import Atom, Law, Mix
+from symbayes.integration.laws import Atom, Law, Mapped, Mix
 
 _POINTS = 3
 _TOLERANCE = 1e-8
@@ -105,7 +105,7 @@ def _compare(
 
 
 def _mass(law: Law) -> sp.Expr | None:
-    """The integral of a law in one scalar variable, left for quadrature; None for any other."""
+    """The integral of a law, left for quadrature; None where that would take several variables."""
     if isinstance(law, Atom):
         return sp.S.One
     if isinstance(law, Mix):
@@ -115,7 +115,13 @@ def _mass(law: Law) -> sp.Expr | None:
             if None in masses
             else sp.Add(*(Exp(w) * m for (w, _), m in zip(law.parts, masses, strict=True)))
         )
-    if len(law.axes) > 1 or law.axis.variable.is_Matrix:
+    if isinstance(law, Mapped) and law.forward.has(sp.log):
+        # Heavy tails in a logarithm run past the range of floats.
+        return _mass(law.base)
+    nested = any(
+        node.function.has(sp.Integral) or len(node.limits) > 1 for node in law.log_density.atoms(sp.Integral)
+    )
+    if len(law.axes) > 1 or law.axis.variable.is_Matrix or nested:
         return None
     axis, density = law.axis, law.log_density
     if axis.symbol.is_Indexed:

@@ -35,7 +35,7 @@ def _anonymous(node: sp.Expr) -> sp.Basic:
 
 
 def with_statistics(expr: sp.Basic, known: Iterable[sp.Basic] = ()) -> sp.Basic:
-    """Undoes `present`: centred squares are spreads again, and a total is n times its mean if that is in use."""
+    """Undoes `present`: spreads come back, and a total is n times its mean if that is in use."""
     sums = [node for node in nodes_in([expr], sp.Sum) if type(node) is sp.Sum and len(node.limits) == 1]
     if not sums:
         return expr
@@ -93,7 +93,7 @@ def _unused(wish: str, letter: str, outer: list[str], printer: Printer, taken: I
 def updated_symbol(
     keyword: str, value: sp.Expr, prior_value: sp.Expr | None, unknown: Depends, taken: set[str]
 ) -> tuple[sp.Expr, sp.Expr] | None:
-    """A name such as a_n or tau_n**2 for a posterior's parameter, after the prior's, and what it stands for."""
+    """A name for a posterior's parameter, such as a_n or tau_n**2 after the prior's, and its value."""
 
     def known_part(expr: sp.Expr) -> sp.Expr:
         return sp.Mul(*partition(sp.Mul.make_args(expr), unknown)[0]) if unknown(prior_value) else expr
@@ -114,7 +114,7 @@ def updated_symbol(
 
 
 def abbreviated(expr: sp.Basic, names: Mapping[sp.Expr, sp.Expr]) -> sp.Basic:
-    """The expression with names in place of their values, also where these are scaled or among other terms."""
+    """With names in place of their values, also where these are scaled or among other terms."""
     if not names or not expr.args or isinstance(expr, Reduction | sp.Indexed):
         return expr
     if expr in names:

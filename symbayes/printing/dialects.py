@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import sympy as sp
@@ -99,11 +100,11 @@ class Text(Arrangement, StrPrinter):
         return f"{digits}e{power}"
 
     def _print(self, expr: Any, **settings: Any) -> str:
-        if isinstance(expr, Extreme) and expr not in self.values:
+        if not isinstance(expr, Extreme | sp.Integral) or expr in self.values or expr in self.names:
+            return super()._print(expr, **settings)
+        if isinstance(expr, Extreme):
             return self.over_range(expr.pick.__name__.lower(), self._print(expr.value), expr.limits)
-        if isinstance(expr, sp.Integral):
-            return self.over_range("integral", self._print(expr.function), expr.limits)
-        return super()._print(expr, **settings)
+        return self.over_range("integral", self._print(expr.function), expr.limits)
 
     def _print_Symbol(self, symbol: sp.Symbol) -> str:
         return symbol.name
@@ -173,7 +174,7 @@ class Latex(Arrangement, LatexPrinter):
 
     def product(self, factors: Sequence[str], *, spaced: bool = False) -> str:
         text = "".join(factors[:1])
-        for left, right in zip(factors, factors[1:], strict=False):
+        for left, right in pairwise(factors):
             if re.match(r"\d", right) or (self.values and right.startswith(r"\frac")):
                 text += r" \cdot "
             else:

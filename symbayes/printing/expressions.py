@@ -55,9 +55,9 @@ def _with_one_root(powers: list[Power]) -> list[Power]:
     others = [(base, power) for base, power in powers if power not in (sp.S.Half, -sp.S.Half)]
     if len(roots) < 2:
         return powers
-    if others and others[0][0].is_Rational and others[0][1] == 1 and roots[0][0].is_Integer:
-        if roots[0][1] == 1 and others[0][0].q % roots[0][0] == 0:
-            others[0], roots[0] = (others[0][0] * roots[0][0], sp.S.One), (roots[0][0], sp.S.NegativeOne)
+    (number, power), (whole, side) = (others or roots)[0], roots[0]
+    if others and number.is_Rational and whole.is_Integer and power == side == 1 and number.q % whole == 0:
+        others[0], roots[0] = (number * whole, power), (whole, -side)
     sign = -1 if all(power < 0 for _, power in roots) else 1
     inside = _Quotient(*(sp.Tuple(base, sign * power) for base, power in roots))
     return [*others, (inside, sign * sp.S.Half)]
@@ -278,7 +278,10 @@ class Arrangement:
     def exponentiated(self, log_expr: sp.Expr) -> str:
         """exp(log_expr) as a constant, then the powers of the unknowns, then one exponential."""
         if isinstance(log_expr, WrittenSum):
-            return self.times.join(self.exponentiated(term) for term in log_expr.args) or "1"
+            # A flat prior shows as 1, but once is enough.
+            terms = [term for term in log_expr.args if term != 0]
+            terms = log_expr.args if len(log_expr.args) == 2 else terms
+            return self.times.join(map(self.exponentiated, terms)) or "1"
         if log_expr.is_Number and (log_expr.is_Float or not log_expr.is_finite or log_expr == 0):
             return self._print(sp.exp(log_expr))
         if isinstance(log_expr, sp.Piecewise):

@@ -118,15 +118,16 @@ class RowProduct(sp.Expr):
 def _roots_together(bases: dict[sp.Expr, sp.Expr]) -> list[Power]:
     """2, pi and a variance share one power."""
     bases = {base: sp.S(power) for base, power in bases.items() if base != 1 and power != 0}
+    if sp.pi in bases and bases.get(sp.S(2)) == bases[sp.pi]:
+        bases[2 * sp.pi] = bases.get(2 * sp.pi, 0) + bases.pop(sp.pi)
+        del bases[sp.S(2)]
     half = bases.get(sp.pi, bases.get(2 * sp.pi))
     if half is None or half.as_coeff_Mul()[0].is_Integer:
         return list(bases.items())
-    shared = sp.S.One
-    for base, power in list(bases.items()):
-        times = power / half
-        if (times == 1 and not base.is_Add and not base.is_Function) or (
-            times == 2 and base.is_Symbol and (free(half) or half.is_negative)
-        ):
-            shared *= base**times
-            del bases[base]
+    same = [base for base, power in bases.items() if power == half and not (base.is_Add or base.is_Function)]
+    scales = [base for base, power in bases.items() if power == 2 * half and base.is_Symbol]
+    # A standard deviation joins as its square, unless a variance is there already.
+    scales = scales[:1] if half.could_extract_minus_sign() and not any(free(base) for base in same) else []
+    shared = sp.Mul(*same, *(base**2 for base in scales))
+    bases = {base: power for base, power in bases.items() if base not in same + scales}
     return [(shared, half), *bases.items()]

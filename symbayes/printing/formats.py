@@ -68,6 +68,12 @@ def _text_rows(rows: Sequence[Row]) -> str:
     return "\n".join(lines).replace(_TIE, " ")
 
 
+def _text_sentence(words: Sentence) -> str:
+    whole = (w.replace(" ", _TIE) if isinstance(w, Formula) and len(w) < _LONG_REASON else w for w in words)
+    text = textwrap.fill("".join(whole), _COLUMNS, break_long_words=False, break_on_hyphens=False)
+    return text.replace(_TIE, " ")
+
+
 def as_text(blocks: Iterable[Block]) -> str:
     parts = []
     for block in blocks:
@@ -75,7 +81,7 @@ def as_text(blocks: Iterable[Block]) -> str:
             title = "".join(block.words)
             parts.append(f"\n{title}\n{'-' * len(title)}")
         elif isinstance(block, Paragraph):
-            parts.append(textwrap.fill("".join(block.words), _COLUMNS, break_long_words=False))
+            parts.append(_text_sentence(block.words))
         else:
             parts.append(_text_rows(block.rows) if isinstance(block, Display) else block.text)
     return "\n".join(parts).strip("\n")

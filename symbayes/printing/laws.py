@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import sympy as sp
 
+from symbayes.algebra.forms import size
 from symbayes.algebra.results import exponentiate
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free
@@ -16,6 +17,7 @@ from symbayes.printing.expressions import is_long
 # Every book gives these in one order and one sense, so they need no keyword.
 _UNAMBIGUOUS = frozenset({"alpha", "beta", "trials", "p", "lower", "upper", "mean", "variance", "covariance"})
 _SHOWN_COMPONENTS = 8
+_SHORT_WEIGHT = 16
 _SHORT_DENOMINATOR = 1_000
 _EXPECTATIONS = ("E", "Var", "Cov")
 
@@ -59,8 +61,9 @@ def support_text(axis: Axis, printer: Printer) -> str:
 
 def ranges_text(law: Law, printer: Printer) -> list[str]:
     """The ranges of a plate's indices."""
+    write = printer.doprint
     return [
-        f"{printer.doprint(index)} = {printer.doprint(first)}, {printer.mark('dots')}, {printer.doprint(last)}"
+        f"{write(index)} = {write(first)}, {printer.mark('dots')}, {write(last)}"
         for index, first, last in (reversed(law.limits) if isinstance(law, Plate) else ())
     ]
 
@@ -102,11 +105,21 @@ def _probability(log_weight: sp.Expr, printer: Printer) -> str:
     return exact if free(weight) or rounded else short
 
 
-def _mixture(law: Mix, printer: Printer) -> str:
-    terms = [
-        printer.product([_weight(log_weight, printer), law_text(part, printer)], spaced=True)
-        for log_weight, part in law.parts[:_SHOWN_COMPONENTS]
-    ]
+def _has_long_weights(law: Mix) -> bool:
+    return any(free(weight) and size(weight) > _SHORT_WEIGHT for weight, _ in law.parts)
+
+
+def _weight_name(number: int, printer: Printer) -> str:
+    return printer.subscripted("w", [str(number)])
+
+
+def _mixture(law: Mix, printer: Printer, *, named_weights: bool = False) -> str:
+    terms = []
+    for number, (log_weight, part) in enumerate(law.parts[:_SHOWN_COMPONENTS], 1):
+        weight = _weight_name(number, printer) if named_weights else _weight(log_weight, printer)
+        text = law_text(part, printer)
+        text = printer.mark("square").format(text) if isinstance(part, Cut) and is_named(part) else text
+        terms.append(printer.product([weight, text], spaced=True))
     if len(law.parts) > _SHOWN_COMPONENTS:
         terms.append(printer.mark("dots") + printer.words(f" ({len(law.parts)} in all)"))
     return " + ".join(terms)
@@ -117,8 +130,8 @@ def law_text(law: Law, printer: Printer) -> str:
     if isinstance(law, Atom):
         return printer.words("PointMass") + printer.brackets(printer.doprint(law.value))
     if isinstance(law, Cut) and is_named(law):
-        return f"{law_text(law.base, printer)} {printer.words(' restricted to ')} {support_text(law.axis, printer)}".replace(
-            "  ", " "
+        return (
+            law_text(law.base, printer) + printer.words(" restricted to ") + support_text(law.axis, printer)
         )
     if isinstance(law, Mix):
         return _mixture(law, printer)
@@ -163,7 +176,12 @@ def statements(law: Law, printer: Printer, given: tuple[sp.Basic, ...] = ()) -> 
             for left, relation, right in statements(law.base, printer, given)
         ]  # fmt: skip
     label = conditioned(law, printer, given)
-    if isinstance(law, Mix) and law.finite and len(law.components) <= _SHOWN_COMPONENTS:
+    if (
+        isinstance(law, Mix)
+        and law.finite
+        and not _has_long_weights(law)
+        and len(law.components) <= _SHOWN_COMPONENTS
+    ):
         events = (
             sp.Eq(law.axis.variable, atom.axis.support.lower, evaluate=False) for atom in law.components
         )
@@ -178,6 +196,13 @@ def statements(law: Law, printer: Printer, given: tuple[sp.Basic, ...] = ()) -> 
         return [(label_text(label, printer), relation, formula_text(law, printer))]
     variables, law = ((law.forward,), law.base) if isinstance(law, Mapped) else (label.of, law)
     left = printer.mark("given").join(listed(side, printer) for side in (variables, label.given) if side)
+    if isinstance(law, Mix) and _has_long_weights(law):
+        masses = [mass for mass in law.log_masses if mass != -sp.oo][:_SHOWN_COMPONENTS]
+        weights = [
+            (_weight_name(number, printer), printer.mark("propto"), printer.exponentiated(mass))
+            for number, mass in enumerate(masses, 1)
+        ]
+        return [(left, printer.mark("~"), _mixture(law, printer, named_weights=True)), *weights]
     return [(left, printer.mark("~"), law_text(law, printer))]
 
 

@@ -48,17 +48,16 @@ from symbayes.printing.objects import (
 Numbers = dict[sp.Basic, sp.Basic]
 
 _CAPITALISED = {name.lower(): name for name in ("Bayes", "Fisher", "AIC", "BIC", "HPD", "KL", "MLE", "MAP")}
-_SHORT_RESULT = 24
+_SHORT_RESULT = 36
 _LONGEST_FILLED = 80
 _INLINE_DEFINITIONS = 120
 
 
 def _formulas(step: Step) -> list[sp.Basic]:
     """Every expression that a step holds."""
-    parts = [step.result] if isinstance(step, record.Conclusion) else vars(step).values()
-    return [
-        expr for part in parts for expr in (part.expressions if isinstance(part, Law) else expressions_of(part))
-    ] if not isinstance(step, record.Equation) else [e for e in (step.before, step.after) if e is not None]  # fmt: skip
+    if isinstance(step, record.Equation):
+        return [side for side in (step.before, step.after) if side is not None]
+    return expressions_of([step.result] if isinstance(step, record.Conclusion) else list(vars(step).values()))
 
 
 def _without_repeats(steps: Sequence[Step]) -> Iterator[Step]:

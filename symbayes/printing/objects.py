@@ -46,7 +46,7 @@ def parts_of(obj: Any) -> Mapping[Any, Any] | None:
 def expressions_of(obj: Any) -> list[sp.Basic]:
     if isinstance(obj, sp.Basic | sp.MatrixBase):
         return [obj.as_immutable() if isinstance(obj, sp.MatrixBase) else obj]
-    if laws := laws_of(obj):
+    if laws := ((obj,) if isinstance(obj, Law) else laws_of(obj)):
         return [expr for law in laws for expr in law.expressions]
     parts = obj if isinstance(obj, list | tuple) else (parts_of(obj) or {}).values()
     return [expr for part in parts for expr in expressions_of(part)]
@@ -136,7 +136,7 @@ def object_rows(obj: Any, printer: Printer, left: str = "", given: tuple[sp.Basi
 def latex(obj: Any, symbols: Mapping[Any, str] | None = None) -> str:
     r"""LaTeX for a formula, a density, a model or a result, to go between dollar signs.
 
-    `symbols` gives your own LaTeX for a symbol or its name. A derivation or a comparison gives its `.latex()`.
+    `symbols` gives your own LaTeX for a symbol or its name. A derivation gives its `.latex()`.
 
     >>> print(sb.latex(sb.Gamma("lam", shape="a_0", rate="b_0")))
     \lambda \sim \text{Gamma}(\text{shape} = a_{0}, \text{rate} = b_{0})
