@@ -1,24 +1,28 @@
-"""AIC and BIC."""
+"""The maximum of the likelihood, and the criteria that penalise it."""
 
 import numpy as np
 import sympy as sp
 
 from symbayes.algebra.logs import plain_log
 from symbayes.algebra.results import merge_logs, present
+from symbayes.asymptotics.estimates import Estimates
 from symbayes.asymptotics.peaks import Peak, likelihood_peak
 from symbayes.derivation.recorder import record
-from symbayes.derivation.steps import Equation, Heading, Label, Remark
+from symbayes.derivation.steps import Definition, Equation, Heading, Label, Remark
+from symbayes.derivation.written import WrittenSum
 from symbayes.errors import DataError
 from symbayes.inference.joint import require_mass_one
+from symbayes.inference.matrix.linear import linear_maximum
 from symbayes.inference.state import State
 from symbayes.integration.factors import Factor
 
 _REASONS = {
-    "AIC": "The fit overstates the expected log density of new data by about tr(K/J): half from the estimate's "
-    "error, and half from its being chosen on these data. For a right model K = J, so that is the number of "
-    "parameters, {0}.",
-    "BIC": "In Laplace's approximation, the Hessian grows like n in each of the {0} directions. Dropping what stays "
-    "bounded leaves the log evidence as the maximised log likelihood less {0}/2 times log n.",
+    "AIC": "The fit overstates the expected log density of new data by about the trace of {1}: half from the "
+    "estimate's error, and half from its being chosen on these data. For a right model the two matrices are "
+    "equal, so that is the number of parameters, {0}.",
+    "BIC": "In Laplace's approximation, the curvature grows with the sample in each direction. Dropping what "
+    "stays bounded leaves the log evidence as the maximised log likelihood, less half the log of the sample's "
+    "size for each parameter. The number of parameters is {0}.",
 }
 
 
@@ -49,21 +53,24 @@ def scored_peak(state: State, purpose: str) -> tuple[Peak, sp.Expr]:
 
 def penalised(name: str, log_likelihood: sp.Expr, parameters: int | sp.Expr, size: sp.Expr) -> sp.Expr:
     """AIC or BIC, from the maximised log likelihood."""
-    parts = -2 * log_likelihood + parameters * (2 if name == "AIC" else plain_log(size))
+    penalty, top = parameters * (2 if name == "AIC" else plain_log(size)), sp.Symbol("ell_hat")
+    value = merge_logs(-2 * log_likelihood + penalty)
     record(
         Heading(name),
-        Equation(Label("loglik"), None, log_likelihood, "the log likelihood at its maximum"),
-        Remark(_REASONS[name], (sp.S(parameters),)),
-        Equation(Label(name), None, merge_logs(parts), "minus twice the log likelihood, plus the penalty"),
+        Remark(_REASONS[name], (sp.S(parameters), sp.Symbol("K") / sp.Symbol("J"))),
+        Definition(top, log_likelihood, "the log likelihood at its maximum"),
+        Equation(Label(name), WrittenSum(-2 * top, sp.S(penalty)), value, "gather the terms"),
     )
-    return present(merge_logs(parts))
+    return present(value)
 
 
-def aic(state: State) -> sp.Expr:
-    peak, size = scored_peak(state, "AIC")
-    return penalised("AIC", peak.log_likelihood, len(peak.point), size)
+def criterion(name: str, state: State) -> sp.Expr:
+    if (linear := linear_maximum(state)) is not None:
+        return penalised(name, *linear[1:])
+    peak, size = scored_peak(state, name)
+    return penalised(name, peak.log_likelihood, len(peak.point), size)
 
 
-def bic(state: State) -> sp.Expr:
-    peak, size = scored_peak(state, "BIC")
-    return penalised("BIC", peak.log_likelihood, len(peak.point), size)
+def maximum_likelihood(state: State) -> Estimates:
+    linear = linear_maximum(state)
+    return likelihood_peak(state).estimates if linear is None else Estimates(linear[0])

@@ -4,13 +4,13 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.asymptotics.criteria import aic, bic
+from symbayes.asymptotics.criteria import criterion, maximum_likelihood
 from symbayes.asymptotics.estimates import Estimates
 from symbayes.asymptotics.expansion import EvidenceExpansion, evidence_expansion
 from symbayes.asymptotics.laplace import LaplaceApproximation, laplace
 from symbayes.asymptotics.misspecified import Misspecification, misspecification, tic
 from symbayes.asymptotics.normality import asymptotic_posterior, wald_interval
-from symbayes.asymptotics.peaks import likelihood_peak, posterior_peak
+from symbayes.asymptotics.peaks import posterior_peak
 from symbayes.distributions import Density
 from symbayes.inference.state import State
 
@@ -26,7 +26,7 @@ class LargeSampleDoors:
         >>> sb.Model("x ~ Exponential(rate=r)", "r ~ Flat()").mle()
         {r: n/Sum(x[i], (i, 1, n))}
         """
-        return likelihood_peak(self.state).estimates
+        return maximum_likelihood(self.state)
 
     def map(self) -> Estimates:
         """The parameters that maximise likelihood times prior, in the coordinates of the priors.
@@ -62,7 +62,7 @@ class LargeSampleDoors:
         >>> sb.Model("x ~ Exponential(rate=r)", "r ~ Flat()").observe([1, 3]).aic()
         4*log(2) + 6
         """
-        return aic(self.state)
+        return criterion("AIC", self.state)
 
     def bic(self) -> sp.Expr:
         """-2 log L + d log n, for the maximised likelihood L, its d parameters and n observations.
@@ -70,7 +70,7 @@ class LargeSampleDoors:
         >>> sb.Model("x ~ Exponential(rate=r)", "r ~ Flat()").observe([1, 3]).bic()
         5*log(2) + 4
         """
-        return bic(self.state)
+        return criterion("BIC", self.state)
 
     def asymptotic_posterior(self) -> Density:
         """The normal that any posterior approaches: at the MLE, with the observed information as its precision.

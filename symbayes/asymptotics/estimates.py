@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -17,6 +18,12 @@ class Coefficient(sp.Symbol):
     @property
     def vector(self) -> str:
         return self.name.partition("[")[0]
+
+
+def hat(variable: sp.Expr) -> sp.Symbol:
+    """The name of an estimate in a derivation."""
+    stem, *marks = re.findall(r"\w+", str(variable).replace("**", ""))
+    return sp.Symbol("_".join([stem, "hat", *marks]))
 
 
 def vector_of(variable: sp.Expr, variables: Iterable[sp.Expr]) -> sp.MatrixSymbol | None:

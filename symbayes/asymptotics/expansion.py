@@ -12,24 +12,32 @@ from symbayes.algebra.logs import log_of
 from symbayes.algebra.results import evaluated, merge_logs, present
 from symbayes.algebra.symbols import listing
 from symbayes.asymptotics.criteria import scored_peak
-from symbayes.asymptotics.gaussian import Gaussian, gaussian_at, require_smooth
-from symbayes.asymptotics.laplace import record_gaussian_integral, require_evidence
+from symbayes.asymptotics.gaussian import (
+    Gaussian,
+    gaussian_at,
+    notation,
+    record_gaussian_integral,
+    require_smooth,
+)
+from symbayes.asymptotics.laplace import require_evidence
 from symbayes.asymptotics.peaks import Peak
 from symbayes.asymptotics.target import Target
-from symbayes.derivation.recorder import record, silently
-from symbayes.derivation.steps import Equation, Heading, Label, Remark
+from symbayes.derivation.recorder import record, recording, silently
+from symbayes.derivation.steps import Definition, Equation, Heading, Label, Remark
+from symbayes.derivation.written import WrittenSum
 from symbayes.errors import IrregularModelError
 from symbayes.inference.state import State
 from symbayes.integration.binding import broken
 from symbayes.integration.elimination import marginal
 from symbayes.integration.factors import factor_of
 from symbayes.integration.laws import chain
+from symbayes.printing.objects import Typeset
 
 _TITLES = ("log likelihood", "-(d/2) log n", "constant", "1/n term")
 
 
 @dataclass(frozen=True)
-class EvidenceExpansion:
+class EvidenceExpansion(Typeset):
     """The `terms` are the maximised log likelihood, -(d/2) log n, the constant and the 1/n term.
 
     >>> model = sb.Model("x ~ Bernoulli(p=p)", "p ~ Uniform(lower=0, upper=1)")
@@ -81,51 +89,50 @@ def evidence_expansion(state: State) -> EvidenceExpansion:
     gaussian = gaussian_at(peak)
     log_prior, needs = _log_prior(whole, gaussian.peak)
     gaussian = replace(gaussian, conditions=(*gaussian.conditions, *needs))
-    peak, facts, half = gaussian.peak, gaussian.facts, sp.Rational(len(peak.point), 2)
-    log_size = log_of(size, facts)
-    volume = peak.at(log_prior) + half * sp.log(2 * sp.pi) - gaussian.log_determinant / 2
-    terms = (
-        peak.log_likelihood,
-        -half * log_size,
-        merge_logs(volume + half * log_size),
-        gaussian.correction(log_prior),
-    )
-    label, schwarz = Label("Laplace"), terms[0] + terms[1]
-    record_gaussian_integral()
-    record(
-        Equation(
-            label, None, terms[0] + volume, "the log evidence, with the prior held at the maximum", facts
-        ),
-        Equation(
-            label, terms[0] + volume, schwarz + terms[2], "A is n times one observation's information", facts
-        ),
-        Equation(
-            Label("correction"), None, terms[3], "the mean of the Taylor terms that were left out", facts
-        ),
-        Heading("From the evidence to BIC"),
-        Equation(
-            Label("constant"), None, terms[2], "the part that stays bounded, and holds the prior", facts
-        ),
-        Equation(
-            Label("BIC"), None, merge_logs(-2 * schwarz), "minus twice the terms that grow with n", facts
-        ),
-    )
-    _record_unit_information(gaussian, half, log_size)
+    peak, half = gaussian.peak, sp.Rational(len(peak.point), 2)
+    log_size, height = log_of(size, gaussian.facts), merge_logs(peak.at(log_prior))
+    constant = merge_logs(height + half * (sp.log(2 * sp.pi) + log_size) - gaussian.log_determinant / 2)
+    terms = (peak.log_likelihood, -half * log_size, constant, gaussian.correction(log_prior))
+    if recording():
+        _record(gaussian, terms, height, size)
     return EvidenceExpansion(tuple(gaussian.stated(evaluated(term)) for term in terms))
 
 
-def _record_unit_information(gaussian: Gaussian, half: sp.Expr, log_size: sp.Expr) -> None:
-    log_volume = half * sp.log(2 * sp.pi) - gaussian.log_determinant / 2 + half * log_size
+def _record(gaussian: Gaussian, terms: tuple[sp.Expr, ...], log_prior: sp.Expr, size: sp.Expr) -> None:
+    target, facts = gaussian.peak.target, gaussian.facts
+    names = ("ell_hat", "q", "C", "c", "A")
+    top, prior, constant, small, curvature = (notation(name, target) for name in names)
+    volume, label = record_gaussian_integral(gaussian), Label("log p", target.joint.data)
+    schwarz = WrittenSum(top, terms[1])
+    unit_prior = WrittenSum(*(-part for part in volume.args), terms[1])
     record(
-        Remark("The unit-information prior is the normal centred on the maximum, with the precision A/n."),
+        Definition(top, terms[0], "the log likelihood at its maximum"),
+        Definition(prior, log_prior, "the log prior there"),
+        Definition(small, terms[3], "the mean, under that normal, of the Taylor terms that were left out"),
+        Remark("{0} grows like the number of observations, {1}, in each direction.", (curvature, size)),
+        Definition(constant, terms[2], "the part that stays bounded"),
         Equation(
-            Label("height"), None, merge_logs(-log_volume), "its log density at its centre", gaussian.facts
+            label,
+            WrittenSum(top, prior, *volume.args, small),
+            WrittenSum(*schwarz.args, constant, small),
+            "in order of size",
+            facts,
+            approximate=True,
+        ),
+        Heading("From the evidence to BIC"),
+        Remark("Only {0} and {1} hold the prior, and neither grows with the sample.", (constant, small)),
+        Equation(Label("BIC"), -2 * schwarz.doit(), merge_logs(-2 * sp.Add(*terms[:2])), "drop them", facts),
+        Remark(
+            "The unit-information prior is the normal centred on the maximum, with the precision {0} of one "
+            "observation. Its log density at the centre cancels the normal's volume:",
+            (curvature / size,),
         ),
         Equation(
-            Label("constant"),
-            sp.Add(merge_logs(-log_volume), log_volume, evaluate=False),
+            Label(constant.name),
+            WrittenSum(unit_prior, *volume.args, -terms[1]),
             sp.S.Zero,
-            "under that prior the constant cancels, so -BIC/2 tends to the log evidence itself",
-            gaussian.facts,
+            "so under it, {0} tends to the log evidence itself",
+            facts,
+            terms=(-sp.Symbol("BIC") / 2,),
         ),
     )

@@ -9,8 +9,8 @@ import numpy as np
 import sympy as sp
 
 from symbayes.asymptotics.gaussian import gaussian_at
-from symbayes.asymptotics.peaks import Surfaces, posterior_peak
-from symbayes.asymptotics.surface import observation_terms
+from symbayes.asymptotics.peaks import posterior_peak
+from symbayes.asymptotics.surface import Surfaces, observation_terms
 from symbayes.asymptotics.target import Target
 from symbayes.asymptotics.terms import Array, Term
 from symbayes.inference.state import State
@@ -38,10 +38,10 @@ class LaplaceFit:
         return self._surfaces.whole.upper
 
     def log_joint(self, draws: Array) -> Array:
-        return self._surfaces.whole.values(draws)
+        return self._surfaces.whole.values(draws) + float(self._surfaces.constant)
 
     def log_likelihood(self, draws: Array) -> Array:
-        return self._surfaces.likelihood.values(draws)
+        return self._surfaces.likelihood.values(draws) + float(self._surfaces.constant)
 
     @cached_property
     def _observations(self) -> list[Term]:

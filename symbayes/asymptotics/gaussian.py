@@ -11,16 +11,19 @@ from sympy.logic.boolalg import Boolean
 
 from symbayes.algebra.facts import Condition, Facts
 from symbayes.algebra.logs import indicated, log_of
-from symbayes.algebra.results import merge_logs, present
+from symbayes.algebra.results import exponentiate, merge_logs, present
 from symbayes.algebra.special import LogIndicator
-from symbayes.algebra.symbols import free, listing
+from symbayes.algebra.symbols import free, fresh_name, listing
 from symbayes.asymptotics.estimates import vector_of
 from symbayes.asymptotics.peaks import NumericPeak, Peak
 from symbayes.asymptotics.target import Target
 from symbayes.asymptotics.terms import Array
 from symbayes.derivation.recorder import record, recording
-from symbayes.derivation.steps import Equation, Label
-from symbayes.distributions import Density, families
+from symbayes.derivation.steps import Definition, Equation, Label, Remark
+from symbayes.derivation.written import WrittenSum
+from symbayes.distributions import Density
+from symbayes.distributions.families import Normal
+from symbayes.distributions.families.vectors import MultivariateNormal
 from symbayes.errors import IrregularModelError, LimitError
 from symbayes.inference.statistics import statistics_in
 from symbayes.information.pivots import eliminate, shortened
@@ -62,14 +65,14 @@ class Gaussian:
             raise IrregularModelError("Every parameter is fixed, so there is no normal approximation.")
         vectors = {vector_of(variable, variables) for variable in variables}
         if vectors == {None} and len(variables) == 1:
-            law = families.Normal("x", mean=0, variance=1).law
+            law = Normal("x", mean=0, variance=1).law
             law = replace(law, variable=variables[0], values=(point[0], sp.S(self.covariance[0, 0])))  # type: ignore[type-var]
         else:
             variable = variables if None in vectors or len(vectors) > 1 else vectors.pop()
             mean, covariance = (
                 sp.ImmutableMatrix(each).applyfunc(present) for each in (point, self.covariance)
             )
-            law = families.MultivariateNormal(variable, mean=mean, covariance=covariance).law
+            law = MultivariateNormal(variable, mean=mean, covariance=covariance).law
         known = self.peak.target.joint.known_facts.without(lambda gap: bool(statistics_in(gap)))
         return Density.of(law, known if law.symbols else Facts(), self.conditions)
 
@@ -99,6 +102,29 @@ class Gaussian:
         return self.short(sp.Add(*map(self.short, parts)))
 
 
+def notation(name: str, target: Target) -> sp.Symbol:
+    """A symbol for the derivation that is not one of the model's."""
+    structure = target.state.structure
+    return sp.Symbol(fresh_name([name], structure.known | {axis.key for axis in structure.axes}))
+
+
+def record_gaussian_integral(gaussian: Gaussian) -> sp.Expr:
+    """The step from Taylor's expansion to a normal integral; and the log of that, in the symbols of the page."""
+    target, length = gaussian.peak.target, len(gaussian.precision)
+    curvature, determinant = notation("A", target), notation("D", target)
+    if recording():
+        words = (
+            "At the maximum the slope is 0, so Taylor's expansion is the height there less half a quadratic "
+            "form in {0}. The exponential of that is a normal kernel, whose integral is known."
+        )
+        value = exponentiate(gaussian.log_determinant)
+        record(
+            Remark(words, (curvature,)),
+            Definition(determinant, value, "the determinant of {0}", (curvature,)),
+        )
+    return WrittenSum(length * sp.log(2 * sp.pi) / 2, -sp.log(determinant) / 2)
+
+
 def gaussian_at(peak: Peak) -> Gaussian:
     """Refused unless the peak is one smooth maximum inside the range."""
     target = peak.target
@@ -113,18 +139,27 @@ def gaussian_at(peak: Peak) -> Gaussian:
     if isinstance(peak, NumericPeak):
         covariance, log_determinant = _inverted(precision, target)
     else:
+        precision = _without_rounding(precision)
         facts = target.facts.assume(*conditions)
         pivots, inverse = eliminate(sp.ImmutableMatrix(*precision.shape, list(precision.flat)), facts)
         if inverse is None or broken(map(Condition, pivots), facts) or not all(map(_is_finite, pivots)):
             raise _singular(target)
         covariance = np.array(inverse.tolist(), object).reshape(precision.shape)
         log_determinant = merge_logs(sp.Add(*(log_of(pivot, facts) for pivot in pivots)))
-    if recording():
+    if recording() and len(precision):
         shown = sp.sympify(precision[0, 0]) if len(precision) == 1 else sp.ImmutableMatrix(precision)
-        record(
-            Equation(Label("A"), None, shown, f"minus the second derivative of the log {target.noun} there")
-        )
+        reason = f"minus the second derivative of the log {target.noun} there"
+        record(Equation(Label(notation("A", target).name), None, target.written(shown), reason, target.facts))
     return Gaussian(peak, precision, covariance, log_determinant, conditions)
+
+
+def _without_rounding(precision: Array) -> Array:
+    """Float data leave traces, in the last working bits, where an entry is 0."""
+    for (j, k), entry in np.ndenumerate(precision):
+        scale = precision[j, j] * precision[k, k]
+        if entry.is_Float and scale.is_number and entry**2 < 1e-60 * scale:
+            precision[j, k] = sp.S.Zero
+    return precision
 
 
 def _is_finite(value: sp.Expr) -> bool:
@@ -190,7 +225,7 @@ def _inside(peak: Peak) -> tuple[Peak, tuple[Condition, ...]]:
     plain = sp.Tuple(target.prior, *([] if target.tangled else [target.likelihood]))
     gaps = [each.gap for axis in target.axes for each in axis.support.conditions(axis.variable)]
     gaps += [indicated(node).gap for node in plain.atoms(LogIndicator)]
-    gaps += [node for node in plain.atoms(sp.Abs)]
+    gaps += plain.atoms(sp.Abs)
     for gap in filter(target.unknown, gaps):
         value = shortened(peak.at(gap), target.facts)
         if value.is_zero or (not free(value) and value < 0):

@@ -12,9 +12,10 @@ import sympy as sp
 
 from symbayes.algebra.calculus import derivative
 from symbayes.algebra.facts import Facts
+from symbayes.algebra.forms import linear_terms
 from symbayes.algebra.results import merge_logs, present
 from symbayes.asymptotics.criteria import scored_peak
-from symbayes.asymptotics.estimates import Estimates
+from symbayes.asymptotics.estimates import Estimates, hat
 from symbayes.asymptotics.gaussian import Gaussian, gaussian_at
 from symbayes.asymptotics.peaks import NumericPeak, located
 from symbayes.asymptotics.surface import observation_terms
@@ -30,11 +31,12 @@ from symbayes.information.divergence import comparable, mean_log
 from symbayes.information.identities import with_least_members
 from symbayes.integration.expectation import Expected, expectation
 from symbayes.integration.factors import Factor
-from symbayes.integration.laws import Law, Plate
+from symbayes.integration.laws import Formula, Law, Plate
+from symbayes.printing.objects import Typeset
 
 
 @dataclass(frozen=True)
-class Misspecification:
+class Misspecification(Typeset):
     """For one observation at the `best` parameters, J = -E[Hessian] and K = E[score score'].
 
     sqrt(n) (MLE - best) tends to a normal whose covariance is the `sandwich`, J^-1 K J^-1, and the maximised
@@ -77,7 +79,9 @@ class _MeanTarget(Target):
 
     @cached_property
     def likelihood(self) -> sp.Expr:
-        return self.plain(_finite(mean_log(self.truth, self.row, self.facts), "log likelihood"))
+        terms = linear_terms(self.row.log_density, self.state.structure.unknown)
+        kernel = Formula(self.row.axes, sp.Add(*(c * part for c, part in terms if part != 1)))
+        return self.plain(_finite(mean_log(self.truth, kernel, self.facts), "log likelihood"))
 
 
 def _finite(found: Expected, what: str) -> sp.Expr:
@@ -109,14 +113,21 @@ def _under_truth(state: State, given: Any) -> tuple[Gaussian, Array]:
         )
     own = Target.of_likelihood(State(state.valued)).state
     target = _MeanTarget(own, False, truth=truth, row=row, known=known.without(state.structure.unknown))
-    label = Label("E", (sp.Symbol("loglik"),))
+    label = Label("E", (sp.Symbol("ell"),))
     with silently():
         gaussian = gaussian_at(located(target))
     record(Heading("Model"), Given("likelihood", row), Given("truth", truth), Heading("The nearest model"))
-    record(Equation(label, None, target.written(target.likelihood), "the mean log density under the truth"))
+    record(
+        Equation(
+            label,
+            None,
+            target.written(target.likelihood),
+            "the mean log density under the truth, less a constant",
+        )
+    )
     for variable, value in zip(target.variables, gaussian.peak.point, strict=True):
         record(
-            Equation(Label("best", (variable,)), None, value, "its maximum, which is nearest the truth in KL")
+            Equation(Label(hat(variable).name), None, value, "its maximum, which is nearest the truth in KL")
         )
     log = target.plain(row.log_density)
     scores = [gaussian.peak.at(derivative(log, symbol)) for symbol in target.symbols]

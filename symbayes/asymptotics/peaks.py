@@ -12,14 +12,14 @@ import sympy as sp
 from symbayes.algebra.calculus import derivative
 from symbayes.algebra.forms import as_fraction, linear_terms, partition
 from symbayes.algebra.logs import plain_log, refine
-from symbayes.algebra.results import merge_logs, settle
+from symbayes.algebra.results import evaluated, merge_logs, settle
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import restrict
 from symbayes.algebra.symbols import free, involves, listing
-from symbayes.asymptotics.estimates import Estimates
+from symbayes.asymptotics.estimates import Estimates, hat
 from symbayes.asymptotics.profile import Profile, profile
 from symbayes.asymptotics.search import highest
-from symbayes.asymptotics.surface import Surface, likelihood_terms, plain_term, require_numbers
+from symbayes.asymptotics.surface import Surface, Surfaces, plain_term, require_numbers
 from symbayes.asymptotics.target import Target
 from symbayes.asymptotics.terms import Array
 from symbayes.derivation.recorder import record, recording
@@ -54,7 +54,7 @@ class Peak:
 
     @cached_property
     def log_likelihood(self) -> sp.Expr:
-        return self._log_at(self.target.likelihood)
+        return self._log_at(self.target.likelihood + self.target.constant)
 
     def _log_at(self, log: sp.Expr) -> sp.Expr:
         if not free(sp.Tuple(*self.point)):
@@ -64,7 +64,7 @@ class Peak:
 
     @property
     def height(self) -> sp.Expr:
-        return self._log_at(self.target.log)
+        return self._log_at(self.target.log + self.target.constant)
 
     def derivatives(self, order: int) -> Array:
         """The target's derivatives of one order."""
@@ -97,7 +97,8 @@ class NumericPeak(Peak):
     @cached_property
     def log_likelihood(self) -> sp.Expr:
         assert self.surfaces is not None
-        return sp.Float(self.surfaces.likelihood.values(self.floats[None], guarded=True)[0])
+        value = self.surfaces.likelihood.values(self.floats[None], guarded=True)[0]
+        return evaluated(value + self.surfaces.constant)
 
     @property
     def height(self) -> sp.Expr:
@@ -113,36 +114,30 @@ class NumericPeak(Peak):
         return Surface.of(self.target, [plain_term(expr, self.target)]).derivatives(self.floats, order)[0]
 
 
-class Surfaces:
-    """A target's numeric functions."""
-
-    def __init__(self, target: Target) -> None:
-        self.likelihood = Surface.of(target, likelihood_terms(target))
-        self.whole = self.likelihood + Surface.of(
-            target, [plain_term(target.prior, target)] * target.with_prior
-        )
-
-
 def likelihood_peak(state: State) -> Peak:
     """The maximum-likelihood estimate."""
+    if not (any(state.present) or state.events):
+        raise DataError("There are no observations, so the likelihood has no maximum.")
+    _record_model(state, "Maximum likelihood")
     return located(Target.of_likelihood(state))
 
 
 def posterior_peak(state: State) -> Peak:
     """The posterior mode, in the coordinates of the priors."""
+    _record_model(state, "Posterior mode")
     return located(Target(state, with_prior=True))
 
 
-def located(target: Target) -> Peak:
-    if not (target.with_prior or any(target.state.present) or target.state.events):
-        raise DataError("There are no observations, so the likelihood has no maximum.")
+def _record_model(state: State, heading: str) -> None:
     if recording():
-        target.state.joint()
-        record(Heading("Posterior mode" if target.with_prior else "Maximum likelihood"))
+        state.joint()
+        record(Heading(heading))
+
+
+def located(target: Target) -> Peak:
     peak = _by_formula(target) or _by_search(target)
-    if unbounded := [
-        v for v, value in zip(target.variables, peak.point, strict=True) if not _is_finite(value)
-    ]:
+    pairs = zip(target.variables, peak.point, strict=True)
+    if unbounded := [variable for variable, value in pairs if not _is_finite(value)]:
         raise _no_maximum(target, unbounded)
     if not (target.with_prior or isinstance(peak, NumericPeak) or free(sp.Tuple(*peak.point))):
         if peak.at(target.likelihood) == -sp.oo and not _at_ends(peak):
@@ -186,16 +181,20 @@ def _profile(target: Target) -> Profile:
 def _record(found: Profile, target: Target) -> None:
     for place, (log, axis, best) in enumerate(found.stages if recording() else ()):
         variable, slope = target.written(axis.variable), derivative(log, axis.variable)
-        later = (*(stage.axis for stage in found.stages[place + 1 :]), *found.remaining)
-        given = tuple(target.written(each.variable) for each in later if each.variable in free(best))
-        reason = "where its slope changes sign, from rising to falling"
-        if best in axis.support.ends:
-            reason = "it is monotone, so the maximum is at an end of the range"
-        if not axis.support.discrete:
+        name, smooth = "g'" if target.with_prior else "ell'", not axis.support.discrete
+        if smooth:
             words = f"the slope of the log {target.noun} in {{0}}" + ", with those above put in" * bool(place)
             shown = target.written(shortened(slope, target.facts))
-            record(Equation(Label("slope"), None, shown, words, target.facts, terms=(variable,)))
-        record(Equation(Label("best", (variable,), given), None, target.written(best), reason, target.facts))
+            record(Equation(Label(name, (variable,)), None, shown, words, target.facts, terms=(variable,)))
+        at_end = best in axis.support.ends or best.has(sp.Max, sp.Min)
+        reason = (
+            "it is monotone, so at an end of the range" if at_end else "where it turns from rising to falling"
+        )
+        record(Equation(Label(hat(variable).name), None, target.written(best), reason, target.facts))
+        if smooth and not at_end and not best.has(sp.Piecewise):
+            there = target.written(substitute(slope, {axis.variable: best}))
+            label = Label(name, (hat(variable),))
+            record(Equation(label, there, sp.S.Zero, "as a check", target.facts, restates=True))
 
 
 def _by_formula(target: Target) -> Peak | None:
@@ -213,9 +212,7 @@ def _by_formula(target: Target) -> Peak | None:
     for variable, formula, value in zip(target.variables, column, point, strict=True):
         if recording() and formula != value:
             parts = [*statistics_in(formula), *(s for s in free(formula) if s.is_Symbol and bind(s) != s)]
-            record(
-                Equation(Label("best", (variable,)), None, formula, "with the values put in", general.facts)
-            )
+            record(Equation(Label(hat(variable).name), None, formula, "", general.facts))
             record(Binding(formula, tuple((part, bind(part)) for part in parts), value))
     return Peak(target, point)
 
@@ -267,7 +264,7 @@ def _scanned(found: Profile, target: Target) -> tuple[dict[sp.Expr, sp.Expr], bo
             for top in maxima
         ]
     reason = "no closed form, so by a search of its whole range"
-    record(Equation(Label("best", (target.written(symbol),)), None, tops[0][1], reason))
+    record(Equation(Label(hat(target.written(symbol)).name), None, tops[0][1], reason))
     return {symbol: tops[0][1]}, len(tops) > 1 and tops[0][0] - tops[1][0] < 1e-10 * max(1, abs(tops[0][0]))
 
 
@@ -290,5 +287,5 @@ def _by_newton(target: Target) -> Peak:
     point = []
     for variable, axis, value in zip(target.variables, target.axes, summit.point.tolist(), strict=True):
         point.append(next((end for end in axis.support.ends if evaluate(end) == value), sp.Float(value)))
-        record(Equation(Label("best", (variable,)), None, point[-1], "by Newton's method"))
+        record(Equation(Label(hat(variable).name), None, point[-1], "by Newton's method"))
     return NumericPeak(target, tuple(point), tied, surfaces, summit.hessian)

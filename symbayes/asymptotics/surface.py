@@ -32,9 +32,6 @@ class Surface:
         ends = [[_number(end, target) for end in axis.support.ends] for axis in target.axes]
         return Surface(tuple(terms), *np.reshape(ends, (-1, 2)).T)
 
-    def __add__(self, other: Surface) -> Surface:
-        return replace(self, terms=self.terms + other.terms)
-
     @property
     def rows(self) -> int:
         return max(len(term.weights) for term in self.terms)
@@ -82,16 +79,23 @@ def plain_term(expr: sp.Expr, target: Target) -> Term:
     return Term.of(expr, target.symbols)
 
 
-def likelihood_terms(target: Target) -> list[Term]:
-    """The log likelihood: row by row for a sample that needs it, and from its statistics for any other."""
-    state = target.state
-    tabled = [k for k, data in enumerate(state.observed or ()) if data.tables and not data.reported]
-    by_rows = {k: term for k in tabled if target.tangled and (term := _row_term(target, k)) is not None}
-    if not by_rows:
-        return [plain_term(target.likelihood, target)]
-    others = tuple(Observed() if k in by_rows else data for k, data in enumerate(state.observed or ()))
-    rest = replace(target, state=replace(state, observed=others)).likelihood
-    return [*by_rows.values(), *([plain_term(rest, target)] if rest != 0 else [])]
+class Surfaces:
+    """A target's numeric functions. They leave out the `constant` of any sample that is known by statistics."""
+
+    def __init__(self, target: Target) -> None:
+        state = target.state
+        tabled = [k for k, data in enumerate(state.observed or ()) if data.tables and not data.reported]
+        by_rows = {k: term for k in tabled if target.tangled and (term := _row_term(target, k)) is not None}
+        others = tuple(Observed() if k in by_rows else data for k, data in enumerate(state.observed or ()))
+        self._rest = replace(target, state=replace(state, observed=others)) if by_rows else target
+        rest = [plain_term(self._rest.likelihood, target)] * (self._rest.likelihood != 0 or not by_rows)
+        self.likelihood = Surface.of(target, [*by_rows.values(), *rest])
+        priors = [plain_term(target.prior, target)] * target.with_prior
+        self.whole = Surface.of(target, [*self.likelihood.terms, *priors])
+
+    @property
+    def constant(self) -> sp.Expr:
+        return self._rest.constant
 
 
 def observation_terms(target: Target) -> list[Term]:

@@ -9,10 +9,12 @@ from itertools import islice
 from typing import NamedTuple
 
 import sympy as sp
+from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symbayes.algebra.facts import NO_FACTS, Condition, Facts
 from symbayes.algebra.forms import Depends, linear_terms
 from symbayes.algebra.logs import refine
+from symbayes.algebra.matrix.nodes import opened
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.sums import Limit
 from symbayes.algebra.support import Axis
@@ -21,6 +23,7 @@ from symbayes.asymptotics.ranges import without_priors
 from symbayes.derivation.recorder import silently
 from symbayes.errors import LimitError, NoClosedFormError
 from symbayes.inference.joint import JointDensity
+from symbayes.inference.matrix.linear import has_matrices
 from symbayes.inference.state import Observed, State
 from symbayes.inference.statistics import statistics_in
 from symbayes.integration.factors import Factor, factor_of, loosened
@@ -36,6 +39,10 @@ class Coordinate(NamedTuple):
 
     written: Axis
     symbol: sp.Symbol
+
+
+def _is_transformed(axis: Axis) -> bool:
+    return not isinstance(axis.variable, MatrixElement) and axis.symbol != axis.variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +69,12 @@ class Target:
         return self if self._repeats else replace(self, bound=False)
 
     @cached_property
+    def _has_matrices(self) -> bool:
+        return has_matrices(self.state.structure)
+
+    @cached_property
     def _repeats(self) -> bool:
-        return any(isinstance(prior, Plate) for prior in self.state.structure.priors)
+        return any(isinstance(prior, Plate) for prior in self.state.structure.priors) or self._has_matrices
 
     @cached_property
     def joint(self) -> JointDensity:
@@ -108,11 +119,22 @@ class Target:
         laws = {axis.variable: (law, axis) for law in self.joint.priors for axis in law.axes}
         for variable in (axis.variable for axis in self.state.structure.axes):
             law, axis = laws[variable]
-            if not isinstance(law, Atom):
+            if variable.is_Matrix or getattr(law, "ties", None):
+                yield from self._entries(axis)
+            elif not isinstance(law, Atom):
                 support = loosened(axis, self.joint.unknown)[0].support
                 for row in self._rows(law.limits if isinstance(law, Plate) else ()):
                     ends = support.map(lambda end, row=row: self.bind(substitute(end, row)))  # type: ignore[misc]
                     yield Axis(substitute(variable, row), ends)
+
+    def _entries(self, axis: Axis) -> Iterator[Axis]:
+        vector = self.bind(axis.variable)
+        if getattr(axis.support, "kind", None) != "real" or not vector.rows.is_Integer:
+            raise NoClosedFormError(
+                f"This is worked out for scalars and for real vectors of known length, and {axis.variable} is "
+                "neither, or is tied to others. Use the posterior or the evidence."
+            )
+        return (Axis(entry) for entry in vector.as_explicit())
 
     @cached_property
     def variables(self) -> tuple[sp.Expr, ...]:
@@ -144,7 +166,7 @@ class Target:
         else:
             known = known.assume_positive(*self.spreads)
         for written, symbol in self.coordinates:
-            if written.symbol != written.variable:
+            if _is_transformed(written):
                 about = [fact for fact in known.known if fact.gap.has(written.variable)]
                 known = known.assume(
                     *(Condition(fact.gap.xreplace({written.variable: symbol}), fact.strict) for fact in about)
@@ -155,11 +177,16 @@ class Target:
     def _renaming(self) -> dict[sp.Basic, sp.Basic]:
         pairs = [(Axis(variable), value) for variable, value in self.fixed.items()]
         pairs += [pair for pair in self.coordinates if pair.symbol != pair.written.variable]
-        inner = {axis.symbol: axis.chart.inverse().at(new, self.facts) for axis, new in pairs}
+        inner = {
+            axis.symbol: axis.chart.inverse().at(new, self.facts)
+            for axis, new in pairs
+            if _is_transformed(axis)
+        }
         return inner | {axis.variable: new for axis, new in pairs}
 
     def plain(self, expr: sp.Expr) -> sp.Expr:
         """An expression in the parameters, in the coordinates."""
+        expr = opened(expr) if self._has_matrices else expr
         return refine(substitute(expr, self._renaming), self.facts) if self._renaming else expr
 
     def written(self, expr: sp.Basic) -> sp.Basic:
@@ -174,15 +201,20 @@ class Target:
 
     @cached_property
     def likelihood(self) -> sp.Expr:
-        """The log likelihood, with every constant."""
-        return sp.Add(*map(self.total, (*self.joint.likelihood, Factor(self.joint.constant))))
+        """The log likelihood, less its `constant`."""
+        return sp.Add(*map(self.total, self.joint.likelihood))
+
+    @cached_property
+    def constant(self) -> sp.Expr:
+        """The terms with no parameter, for which a summary may lack the statistics."""
+        return self.bind(self.joint.constant)
 
     @cached_property
     def events(self) -> list[tuple[sp.Expr, sp.Expr]]:
         """The log likelihood and the weight of each observation that is known only in part."""
         nothing = replace(self.state, observed=(Observed(),) * len(self.state.structure.samples))
         alone = [replace(nothing, events=(event._replace(weight=sp.S.One),)) for event in self.state.events]
-        logs = [replace(self, state=state).likelihood for state in alone]
+        logs = [each.likelihood + each.constant for each in (replace(self, state=state) for state in alone)]
         return [(log, self.bind(event.weight)) for log, event in zip(logs, self.state.events, strict=True)]
 
     @cached_property

@@ -22,7 +22,7 @@ from symbayes.inference.structure import read_densities
 from symbayes.information.fisher import as_integral, summed
 from symbayes.information.identities import with_least_members
 from symbayes.information.pivots import shortened
-from symbayes.integration.binding import binder
+from symbayes.integration.binding import Abstraction, binder
 from symbayes.integration.expectation import NEVER, Expected, expectation
 from symbayes.integration.laws import Atom, Law, Plate
 from symbayes.integration.operations import normalised
@@ -41,7 +41,7 @@ def kl_divergence(p: Any, q: Any) -> sp.Expr:
     record(Heading("Densities"), Given("first", first), Given("second", second), Heading("Divergence"))
     limits = first.limits if isinstance(first, Plate) else ()
     first, second = (law.base if isinstance(law, Plate) else law for law in (first, second))
-    found = mean_log(first, second, facts, ratio=True)
+    found = _mean_log_ratio(first, second, facts)
     if NEVER in found.conditions or found.value in (sp.oo, -sp.oo):
         record(
             Remark(
@@ -49,7 +49,7 @@ def kl_divergence(p: Any, q: Any) -> sp.Expr:
             )
         )
         return sp.oo
-    value = _gathered(-found.value, facts)
+    value = _by_differences(_gathered(-found.value, facts), first, second, facts)
     if recording() and not any(isinstance(part, Atom) for part in first.walk()):
         written = as_integral(
             first.log_density - second.log_density, first.log_density, first, facts | first.facts
@@ -156,6 +156,33 @@ def _covered(inner: Axis, outer: Axis) -> list[Condition]:
     pairs = [(inner.support.lower, outer.support.lower), (outer.support.upper, inner.support.upper)]
     gaps = [high - low for high, low in pairs if high != low]
     return [NEVER if gap == -sp.oo else Condition(gap, strict=False) for gap in gaps if gap != sp.oo]
+
+
+def _mean_log_ratio(first: Law, second: Law, facts: Facts) -> Expected:
+    """At a degenerate edge, such as a rate of 0, it is the limit of the general formula."""
+    stand_ins = Abstraction([axis.key for axis in first.axes], first.symbols | second.symbols, "_edge")
+    first, second = (
+        stand_ins.of(law, lambda value: value in (0, 1)) if any(c.gap == 0 for c in law.requirements) else law
+        for law in (first, second)
+    )
+    inside = [Condition(c.gap) for law in (first, second) for c in law.requirements if c.gap.has(sp.Dummy)]
+    found = mean_log(first, second, facts.assume(*inside), ratio=True)
+    if not stand_ins.values or NEVER in found.conditions:
+        return found
+    return replace(found, value=binder(stand_ins.values)(merge_logs(found.value)))
+
+
+def _by_differences(value: sp.Expr, first: Law, second: Law, facts: Facts) -> sp.Expr:
+    """Where only the difference of two locations matters, it stays one bracket."""
+    pairs = zip(getattr(first, "values", ()), getattr(second, "values", ()), strict=False)
+    gap = sp.Dummy()
+    for own, other in ((own, other) for own, other in pairs if own.is_Symbol and free(other) - {own}):
+        moved = merge_logs(
+            sp.Add(*(shortened(t, facts) for t in sp.Add.make_args(value.xreplace({own: other + gap}))))
+        )
+        if free(moved).isdisjoint(free(other)):
+            value = moved.xreplace({gap: own - other})
+    return value
 
 
 def _gathered(value: sp.Expr, facts: Facts) -> sp.Expr:

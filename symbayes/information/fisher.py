@@ -75,6 +75,10 @@ def information(structure: Structure) -> Information:
             record(Definition(plain.variable, axis.variable))
     own = involves(axis.key for axis in (*row.axes, *sample.row.axes))
     facts = _interior(row.assumed(facts).without(own), involves(symbols))
+    counts = [axis.support.upper - axis.support.lower for axis in row.axes if axis.support.discrete]
+    facts = facts.assume(
+        *(Condition(gap, strict=False) for gap in counts if not (own(gap) or gap.has(sp.oo)))
+    )
     matrix = _of_row(row, tuple(symbols[: len(structure.axes)]), facts)
     for back in backs:
         matrix = matrix.applyfunc(back)
@@ -126,7 +130,7 @@ def _of_row(row: Law, symbols: tuple[sp.Symbol, ...], facts: Facts) -> sp.Immuta
     if not isinstance(named, Member):
         law = named if is_named(named) or len(row.axes) > 1 else row
         if isinstance(law, Formula) or (isinstance(law, Mix) and not law.finite):
-            law = Formula(law.axes, law.log_density, normalised=True)
+            law = Formula(row.axes, row.log_density, normalised=True)
         return _expected(law, refine(row.log_density, facts | row.facts), symbols, facts)
     member, values = _in_keywords(named, symbols)
     inner = tuple(values)
@@ -211,7 +215,8 @@ def _expected(law: Law, log: sp.Expr, symbols: tuple[sp.Symbol, ...], facts: Fac
         if recording():
             label = Label("I", (symbols[a], symbols[b]))
             reason = "the mean product of the scores" if by_scores else "minus the mean second derivative"
-            record(Equation(label, as_integral(quantity, log, law, inside), value, reason, facts))
+            written = None if value == 0 else as_integral(quantity, log, law, inside)
+            record(Equation(label, written, value, reason, facts))
         return value
 
     if log.has(sp.Piecewise, sp.Heaviside, sp.sign) and not law.axes[0].support.discrete:

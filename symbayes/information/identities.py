@@ -22,7 +22,7 @@ def with_least_members(expr: sp.Expr) -> sp.Expr:
 def simplified(expr: sp.Expr, facts: Facts) -> sp.Expr:
     """A short form of an expectation."""
     expr = with_least_members(expr)
-    if expr.has(Opaque):
+    if expr.atoms(Opaque):
         return expr
     short = shortened(expr, facts)
     if not free(short):

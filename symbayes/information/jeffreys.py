@@ -152,7 +152,7 @@ def _named(log_kernel: sp.Expr, axes: tuple[Axis, ...], facts: Facts) -> Law:
 
 def _mass(kernel: Formula, facts: Facts) -> Solved | None:
     """Its integral, with no quadrature run yet; None where the formula is too involved to try."""
-    if size(kernel.log_density) > _MAX_INTEGRATED or kernel.log_density.has(Opaque):
+    if size(kernel.log_density) > _MAX_INTEGRATED or kernel.log_density.atoms(Opaque):
         return None
     try:
         with silently():
