@@ -18,6 +18,7 @@ from symbayes.algebra.support import Axis, Support, restrict
 from symbayes.algebra.symbols import free, involves, listing
 from symbayes.decision.kinks import guesses, mode_rule, quantile_rule
 from symbayes.decision.losses import (
+    BEST,
     Choice,
     Optimum,
     finite_risk,
@@ -56,6 +57,8 @@ def brief(value: Any) -> str:
 class BayesAction(Typeset):
     """The best `action` and its expected loss, `risk`. For a table of actions, `risks` holds each one's."""
 
+    shown = ("action", "risk")
+
     action: Any
     risk: sp.Expr
     risks: Mapping[Any, sp.Expr] | None = None
@@ -80,6 +83,7 @@ def bayes_action(density: Any, loss: Any, action: Any = None) -> BayesAction:
     """
     density = as_density(density)
     law, facts = density._proper
+    record(Given("the outcome", law))
     known = law.symbols | {axis.key for axis in law.axes}
     return best_action(law, facts, *read_decision(loss, action, known))
 
@@ -117,7 +121,7 @@ def best_action(law: Law, facts: Facts, loss: Loss, axes: tuple[Axis, ...]) -> B
     whole = sp.Tuple(*loss.values()) if isinstance(loss, Mapping) else loss
     if not involves(axis.key for axis in law.axes)(whole):
         raise ModelError(f"The loss does not involve {listing(axis.variable for axis in law.axes)}.")
-    record(Heading("Bayes action"), Given("the outcome", law))
+    record(Heading("Bayes action"))
     if isinstance(loss, Mapping):
         return _best_of(law, facts, loss)
     record(Equation(Label("L", tuple(axis.variable for axis in axes)), None, loss, "the loss", facts))
@@ -221,7 +225,15 @@ def _with_risk(choice: Choice, axes: tuple[Axis, ...], optima: list[Optimum]) ->
     put = binder(best, facts)
     risk = settle(reduced(refine(put(found.value), facts), facts))
     conditions += tuple(Condition(put(each.gap), each.strict) for each in found.conditions)
-    record(Equation(Label("risk"), put(found.value), risk, "the expected loss of that action", facts))
+    record(
+        Equation(
+            Label("R", (sp.Symbol(BEST.name),)),
+            put(found.value),
+            risk,
+            "the expected loss of that action",
+            facts,
+        )
+    )
 
     def stated(value: sp.Expr) -> sp.Expr:
         holding = Expected(value, tuple(dict.fromkeys(conditions))).given(choice.facts)

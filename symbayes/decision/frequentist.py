@@ -15,18 +15,28 @@ from symbayes.algebra.substitution import substitute
 from symbayes.algebra.sums import Limit, sum_over
 from symbayes.algebra.symbols import free, involves, listing, stand_in
 from symbayes.decision.totals import law_of_extreme, law_of_total
-from symbayes.derivation.recorder import record
-from symbayes.derivation.steps import Definition, Given
+from symbayes.derivation.recorder import record, silently
+from symbayes.derivation.steps import Definition, Given, Label, Remark
 from symbayes.errors import LimitError, ModelError, NoClosedFormError
 from symbayes.inference.statistics import statistics_in
 from symbayes.inference.structure import Sample
+from symbayes.integration.definitions import record_expectation
 from symbayes.integration.expectation import NEVER, Expected, combined
 from symbayes.integration.laws import Law, Plate, chain
 from symbayes.integration.moments import expected
 from symbayes.integration.operations import normalised
 
+_OVER_DATA = "Average over the data"
 _MAX_DEGREE = 6
 _MAX_WRITTEN_OUT = 6
+
+
+def averaged(law: Law, quantity: sp.Expr, facts: Facts, title: str) -> Expected:
+    """The expectation, with its integral as a step."""
+    with silently():
+        found = expected(law, quantity, facts)
+    record_expectation(title, Label("E", (quantity,)), law, quantity, found, facts)
+    return found
 
 
 def over_data(samples: tuple[Sample, ...], quantity: sp.Expr, facts: Facts) -> Expected:
@@ -42,7 +52,7 @@ def over_data(samples: tuple[Sample, ...], quantity: sp.Expr, facts: Facts) -> E
         step = (
             _Repeated(row, *sample.limits, facts).expect(value)
             if sample.limits
-            else expected(row, value, facts)
+            else averaged(row, value, facts, _OVER_DATA)
         )
         found = Expected(step.value, found.conditions + step.conditions, sp.oo)
     return found
@@ -91,7 +101,7 @@ class _Repeated:
             if (found := self._by_cumulants(opened, statistics)) is not None:
                 return found
             if (reduction := self.in_one_statistic(quantity)) is not None:
-                return expected(*reduction, self.facts)
+                return averaged(*reduction, self.facts, _OVER_DATA)
         if self.count.is_Integer and self.count <= _MAX_WRITTEN_OUT:
             quantity = quantity.replace(
                 lambda node: type(node) is sp.Sum or isinstance(node, Extreme), lambda node: node.doit()
@@ -172,6 +182,13 @@ class _Repeated:
             value += coefficient * sp.Add(
                 *(sp.Mul(*map(cumulant, blocks)) for blocks in _partitions(factors))
             )
+        record(*(Definition(symbol, node) for node, symbol in statistics.items()))
+        record(
+            Remark(
+                "The loss is {0}. Its moments follow from the cumulants, which add up over the rows.",
+                (quantity,),
+            )
+        )
         return Expected(value, combined([(sp.S.Zero, each) for each in needed]).conditions)
 
     def in_one_statistic(self, quantity: sp.Expr) -> tuple[Law, sp.Expr] | None:

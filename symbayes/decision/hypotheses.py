@@ -38,6 +38,8 @@ class HypothesisTest(Typeset):
     `reject` is a relation while symbols are free.
     """
 
+    shown = ("probability", "reject")
+
     probability: sp.Expr
     reject: Any
     threshold: sp.Expr

@@ -12,9 +12,9 @@ from symbayes.algebra.monotone import monotone
 from symbayes.algebra.results import exponentiate
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.symbols import free, involves, unused_stand_in
-from symbayes.decision.losses import Choice, Optimum, finite_risk
+from symbayes.decision.losses import BEST, Choice, Optimum, finite_risk
 from symbayes.derivation.recorder import record, silently
-from symbayes.derivation.steps import Equation, Label, Remark
+from symbayes.derivation.steps import Equation, Remark
 from symbayes.distributions.modes import mode
 from symbayes.distributions.quantiles import median, quantile_formula
 from symbayes.distributions.tails import has_atoms
@@ -105,7 +105,7 @@ def _quantile_rule(choice: Choice) -> Optimum | None:
             "distribution function of {2}; the terms from the moving limit cancel.",
             (action, level, target),
         ),
-        Equation(Label("action"), None, value, "the quantile at {0}", facts, terms=(level,)),
+        Equation(BEST, None, value, "the quantile at {0}", facts, terms=(level,)),
     )
     unique = not (law is None or law.axis.support.discrete or isinstance(law, Mix))
     return Optimum(choice.nearest_allowed(value, choice.facts), (*needs, *conditions), unique)
@@ -173,6 +173,6 @@ def mode_rule(choice: Choice) -> Optimum | None:
         Remark(
             "Naming {0} exactly saves {1}, so the best action makes that saving likeliest.", (target, gain)
         ),
-        Equation(Label("action"), None, value, "the mode", choice.facts),
+        Equation(BEST, None, value, "the mode", choice.facts),
     )
     return Optimum(value, found[1] + (Condition(gain),) * (not choice.random(gain)))

@@ -17,6 +17,7 @@ from symbayes.algebra.sums import selector
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free, involves
 from symbayes.derivation.recorder import silently
+from symbayes.derivation.steps import Label
 from symbayes.distributions.typed import read_range
 from symbayes.errors import ImproperError, ModelError
 from symbayes.integration.expectation import NEVER, Expected
@@ -24,6 +25,7 @@ from symbayes.integration.laws import Law
 from symbayes.integration.moments import expected
 from symbayes.notation import parse_expression
 
+BEST = Label("a_star")
 KINKS = (sp.Abs, sp.Max, sp.Min, sp.sign, sp.Heaviside, sp.Rel, sp.KroneckerDelta, sp.floor, sp.ceiling)
 
 

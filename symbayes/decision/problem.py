@@ -20,10 +20,10 @@ from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free, involves, listing
 from symbayes.decision.actions import BayesAction, action_term, as_float, best_action, read_decision
 from symbayes.decision.dominance import difference, never_negative, positive_point
-from symbayes.decision.frequentist import in_one_variable, over_data
+from symbayes.decision.frequentist import averaged, in_one_variable, over_data
 from symbayes.decision.losses import finite_risk, read_loss
 from symbayes.derivation.recorder import record, silently
-from symbayes.derivation.steps import Equation, Heading, Label, Remark
+from symbayes.derivation.steps import Equation, Given, Heading, Label, Remark
 from symbayes.distributions.quantiles import quantile_formula
 from symbayes.errors import ImproperError, ModelError, NoClosedFormError, suggestion
 from symbayes.inference.joint import model_facts, normalised_priors, require_mass_one
@@ -31,10 +31,10 @@ from symbayes.inference.posterior import posterior
 from symbayes.inference.state import State
 from symbayes.inference.structure import Sample, Structure
 from symbayes.inference.unwrap import state_of
+from symbayes.integration.definitions import integral_over
 from symbayes.integration.elimination import facts_of, marginal, update
 from symbayes.integration.expectation import NEVER, Expected
 from symbayes.integration.factors import factor_of, loosened
-from symbayes.integration.integral import in_plain_symbol, numeric_integral
 from symbayes.integration.laws import Formula, Law, Plate, chain
 from symbayes.integration.moments import expected
 from symbayes.integration.operations import is_normalised, named
@@ -95,7 +95,11 @@ class DecisionProblem:
         return model_facts(structure).without(observed)
 
     def _valued(self, expr: sp.Expr) -> sp.Expr:
-        return self.state.sized(substitute(expr, self.state.scalars))
+        """With the known values in. Where the sample's size is fixed, a rule may still call it n."""
+        sizes = [limit[2] for sample in self.state.structure.samples for limit in sample.limits]
+        fixed = len(sizes) == 1 and isinstance(sizes[0], sp.Dummy)
+        named = {symbol: sizes[0] for symbol in free(expr) - self.known if fixed and symbol.name == "n"}
+        return self.state.sized(substitute(expr, self.state.scalars | named))
 
     @cached_property
     def _loss(self) -> Any:
@@ -151,7 +155,7 @@ class DecisionProblem:
         record(Heading("Risk of the rule {0}", (parts[0] if len(parts) == 1 else sp.Tuple(*parts),)))
         found = over_data(self._samples, self._loss_of(parts), self._facts)
         label = Label("R", tuple(axis.variable for axis in self.state.valued.axes))
-        return self._settled(found, label, "average the loss over the data", "the rule's expected loss")
+        return self._settled(found, label, "the risk", "the rule's expected loss")
 
     def bayes_rule(self) -> Any:
         """The Bayes action as a function of the data. No rule has a smaller integrated risk.
@@ -191,14 +195,17 @@ class DecisionProblem:
         risk = self._risk(rule)
         priors, improper, _ = normalised_priors(self.state.valued)
         facts = self._facts.without(self.state.valued.unknown)
-        with silently():
-            found = Expected(risk) if improper else expected(chain(list(priors)), risk, facts)
-            for place, prior in enumerate(priors if improper else ()):
-                step = (expected if is_normalised(prior) else _against_measure)(
-                    prior, found.value, facts_of(priors[place + 1 :], facts)
-                )
-                found = finite_risk(Expected(step.value, found.conditions + step.conditions), _OVER_PRIOR)
-        return present(self._settled(found, Label("r"), "average over the prior", _OVER_PRIOR))
+        found = (
+            Expected(risk)
+            if improper
+            else averaged(chain(list(priors)), risk, facts, "Average over the prior")
+        )
+        for place, prior in enumerate(priors if improper else ()):
+            integrate = expected if is_normalised(prior) else _against_measure
+            with silently():
+                step = integrate(prior, found.value, facts_of(priors[place + 1 :], facts))
+            found = finite_risk(Expected(step.value, found.conditions + step.conditions), _OVER_PRIOR)
+        return present(self._settled(found, Label("r"), "the integrated risk", _OVER_PRIOR))
 
     def _over_marginal(self, posterior_risk: sp.Expr) -> sp.Expr | None:
         """The same integral in the other order, if the posterior risk depends on the data through one number."""
@@ -220,14 +227,13 @@ class DecisionProblem:
                 )
                 if joint.obstacle or joint.conditions:
                     return None
-                if improper:
-                    found = _against_measure(Formula((axis,), joint.log_mass), quantity, facts)
-                else:
-                    found = expected(named(joint.log_mass, axis, facts), quantity, facts)
-        record(Heading("Integrated risk"))
-        return present(
-            self._settled(found, Label("r"), "average the posterior risk over the data", _OVER_PRIOR)
-        )
+                weight = Formula((axis,), joint.log_mass) if improper else named(joint.log_mass, axis, facts)
+            record(Given("the data, with the parameters integrated out", weight))
+            if improper:
+                found = _against_measure(weight, quantity, facts)
+            else:
+                found = averaged(weight, quantity, facts, "Average the posterior risk over the data")
+        return present(self._settled(found, Label("r"), "the integrated risk", _OVER_PRIOR))
 
     def bayes_risk(self) -> sp.Expr:
         """The integrated risk of the Bayes rule.
@@ -347,8 +353,4 @@ def _against_measure(prior: Law, quantity: sp.Expr, facts: Facts) -> Expected:
         raise NoClosedFormError("An integrated risk needs a proper prior for an indexed parameter.")
     if not involves(axis.key for axis in prior.axes)(quantity):
         return Expected(sp.S.Zero) if quantity == 0 else Expected(sp.nan, (NEVER,))
-    integral = quantity * Exp(prior.log_density)
-    for axis in prior.axes:
-        plain, there, _ = in_plain_symbol(axis, facts, integral)
-        integral = numeric_integral(there(integral), plain)
-    return Expected(integral)
+    return Expected(integral_over(refine(quantity, facts) * Exp(prior.log_density), prior.axes))

@@ -13,7 +13,7 @@ from symbayes.algebra.logs import refine
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Support
 from symbayes.algebra.symbols import free, listing, stand_in
-from symbayes.decision.losses import Choice, Optimum, finite_risk, no_best_action
+from symbayes.decision.losses import BEST, Choice, Optimum, finite_risk, no_best_action
 from symbayes.derivation.recorder import record
 from symbayes.derivation.steps import Equation, Label
 from symbayes.distributions.quantiles import quantile_values
@@ -38,9 +38,7 @@ def convex_root(choice: Choice) -> Optimum | None:
         Equation(
             Label("R'", (action,)), None, found.value, "differentiate under the expectation", choice.facts
         ),
-        Equation(
-            Label("action"), None, root, "the loss is convex, so the slope's root is best", choice.facts
-        ),
+        Equation(BEST, None, root, "the loss is convex, so the slope's root is best", choice.facts),
     )
     return Optimum(root, found.conditions, choice.inside.positive(curvature))
 
@@ -78,6 +76,6 @@ def searched(choice: Choice) -> Optimum:
     value = exact(best) if whole else sp.Float(best)
     record(
         Equation(Label("R", (action,)), None, risk, "the expected loss", choice.facts),
-        Equation(Label("action"), None, value, "the lowest minimum, found numerically", choice.facts),
+        Equation(BEST, None, value, "the lowest minimum, found numerically", choice.facts),
     )
     return Optimum(value)

@@ -15,7 +15,7 @@ from symbayes.algebra.results import settle
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.sums import separate
 from symbayes.algebra.symbols import free, fresh_name, involves
-from symbayes.decision.losses import Choice, Optimum, finite_risk
+from symbayes.decision.losses import BEST, Choice, Optimum, finite_risk
 from symbayes.derivation.recorder import record
 from symbayes.derivation.steps import Definition, Equation, Label, Remark
 from symbayes.errors import LimitError
@@ -46,7 +46,10 @@ def moment_values(
     """The value of each symbol, and the conditions for all of them to be finite."""
     found = {part: finite_risk(choice.expect(part), f"the expectation of {part}") for part in moments}
     record(
-        *(Definition(moments[part], each.value, f"the expectation of {part}") for part, each in found.items())
+        *(
+            Definition(moments[part], each.value, "the expectation of {0}", (part,))
+            for part, each in found.items()
+        )
     )
     conditions = tuple(condition for each in found.values() for condition in each.conditions)
     return {moments[part]: each.value for part, each in found.items()}, conditions
@@ -113,7 +116,7 @@ def stationary_point(choice: Choice) -> Optimum | None:
         Equation(Label("R", (action,)), None, risk, "take the expectation term by term", facts),
         Equation(Label("R'", (action,)), None, slope, "differentiate", facts),
         Remark("The slope is negative before {0} and positive after it.", (point,)),
-        Equation(Label("action"), bound, value, "put in the expectations", known),
+        Equation(BEST, bound, value, "put in the expectations", known),
     )
     least = substitute(tidy(refine(substitute(risk, {action: best}), facts.assume(*signs))), values)
     # Quadrature cannot afford the cancellation between moments, so a number is then integrated afresh.

@@ -18,7 +18,6 @@ from symbayes.errors import ImproperError, ModelError
 from symbayes.inference.state import State
 from symbayes.printing.objects import Typeset
 from symbayes.selection.plug_in import averaged_functions
-from symbayes.selection.simulation import jackknife_error
 from symbayes.selection.sources import Source, source_for
 
 
@@ -50,10 +49,6 @@ def estimate(name: str, total: Any, reason: str) -> sp.Expr:
     return present(tidy(value))
 
 
-def error_of(total: Any) -> float | None:
-    return jackknife_error(total) if isinstance(total, np.ndarray) else None
-
-
 def _criterion(name: str, source: Source, fit: Any, penalty: Any, reason: str) -> Criterion:
     shown = estimate("penalty", penalty, reason)
     value = estimate(name, -2 * (fit - penalty), "minus twice the fit, plus twice the penalty")
@@ -61,7 +56,7 @@ def _criterion(name: str, source: Source, fit: Any, penalty: Any, reason: str) -
         raise ImproperError(
             f"{name} is not finite: the likelihood is 0, infinite or undefined where it is taken."
         )
-    return Criterion(value, shown, source.method, error_of(fit - penalty))
+    return Criterion(value, shown, source.method, source.error_of(2 * (fit - penalty)))
 
 
 def _density(source: Source) -> Any:
@@ -73,7 +68,9 @@ def _density(source: Source) -> Any:
 def lppd(state: State, draws: Any, rng: Any) -> sp.Expr:
     source = source_for(state, "lppd", draws, rng)
     record(Heading("Log pointwise predictive density"))
-    return estimate("lppd", source.total("density"), "add up over the rows")
+    total = source.total("density")
+    source.error_of(total)
+    return estimate("lppd", total, "add up over the rows")
 
 
 def dic(state: State, plug_in: Any, draws: Any, rng: Any) -> Criterion:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from symbayes.algebra.forms import linear_terms, tidy
 from symbayes.algebra.logs import refine
 from symbayes.algebra.special import LogIndicator
 from symbayes.algebra.substitution import substitute
-from symbayes.algebra.symbols import free
+from symbayes.algebra.symbols import free, involves
 from symbayes.decision.actions import as_float
 from symbayes.derivation.recorder import record, silently
 from symbayes.derivation.steps import Equation, Label, Remark
@@ -56,6 +57,9 @@ class Exact:
         terms = [self._term("mean", block).value for block in self.blocks[:1]]
         return "quadrature" if sp.Tuple(*self.posterior.expressions, *terms).atoms(Numeric) else "closed form"
 
+    def error_of(self, total: sp.Expr) -> None:
+        """There is no Monte Carlo error."""
+
     def total(self, kind: str) -> sp.Expr:
         """The sum over the rows of one of the terms of `term_of`."""
         record(
@@ -77,6 +81,10 @@ class Exact:
             refits, block = self._by_refits(block, np.flatnonzero(doubtful)), block.only(~doubtful)
         if not len(block.counts):
             return refits
+        if kind == "variance":
+            mean = self._term("mean", block)
+            if mean.value.atoms(Numeric) and block.is_numeric(mean.value, dict(mean.values)):
+                return self._numeric_variance(block, mean)
         term = self._term(kind, block, shown=first)
         proper = not normalised_priors(self.state.valued)[1]
         return refits + _checked_total(
@@ -85,10 +93,16 @@ class Exact:
 
     def _term(self, kind: str, block: Block, *, shown: bool = False) -> Term:
         log = block.log if self.held_out else without_indicators(block.log)
-        if shown:
-            return term_of(kind, self.posterior, log, self.facts | block.facts)
-        with silently():
-            return term_of(kind, self.posterior, log, self.facts | block.facts)
+        by_row = involves(entry for entry in block.columns if isinstance(entry, sp.Dummy))
+        with nullcontext() if shown else silently():
+            return term_of(kind, self.posterior, log, self.facts | block.facts, by_row)
+
+    def _numeric_variance(self, block: Block, mean: Term) -> sp.Expr:
+        """About each row's mean. The 1 keeps the integrand from 0, where it has no relative accuracy."""
+        means = block.evaluate(mean.value, dict(mean.values))
+        square = (without_indicators(block.log) - MEAN) ** 2 + 1
+        centred = replace(block, log=square, columns={**block.columns, MEAN: means})
+        return _checked_total(centred, self._term("mean", centred)) - int(block.counts.sum())
 
     def _settled_blocks(self) -> list[Block]:
         """At a point mass on an edge, such as p = 0, it takes the row's values to settle 0*log(0)."""

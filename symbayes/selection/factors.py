@@ -15,6 +15,7 @@ from symbayes.algebra.symbols import by_name, free, listing
 from symbayes.decision.losses import in_symbols
 from symbayes.derivation.recorder import record
 from symbayes.derivation.steps import Equation, Heading, Label
+from symbayes.derivation.written import WrittenSum
 from symbayes.errors import DataError, ImproperError, ModelError
 from symbayes.inference.joint import model_facts, normalised_priors
 from symbayes.inference.posterior import log_evidence
@@ -66,7 +67,6 @@ def _log_factor(first: Any, second: Any, fraction: Any, intrinsic: Any) -> Expec
             raise ModelError("Give either a fraction above 0 and at most 1, or intrinsic=.")
     found = []
     for name, state in states.items():
-        record(Heading(f"The model {name}"))
         if fraction is not None:
             found.append(_log_fractional(state, fraction))
         else:
@@ -76,16 +76,19 @@ def _log_factor(first: Any, second: Any, fraction: Any, intrinsic: Any) -> Expec
         raise DataError("The data are impossible under both models.")
     by_name(free(sp.Tuple(above, below)))
     record(Heading("Bayes factor"))
-    ratio, reason = above - below, "the ratio of the evidences"
+    correction, reason = [], "the evidence of the first model over that of the second"
     if intrinsic:
         average = "arithmetic" if intrinsic is True else intrinsic
-        ratio += log_correction(*states.values(), average)
+        correction = [log_correction(states["m1"], states["m0"], average)]
         reason += f", times the {average} average of the training sets' inverse ratios"
+    ratio = sp.Add(above, -below, *correction)
     facts = model_facts(states["m1"].valued) | model_facts(states["m0"].valued)
     symbolic, numeric = partition(sp.Add.make_args(ratio), lambda term: not free(term))
     merged = ratio if ratio.is_infinite else merge_logs(sp.Add(evaluated(sp.Add(*numeric)), *symbolic))
     conditions = found[0].conditions + found[1].conditions
-    record(Equation(Label("B"), ratio, merged, reason, facts.assume(*conditions), logged=True))
+    written, known = WrittenSum(above, -below, *correction), facts.assume(*conditions)
+    record(Equation(Label("B"), None, written, reason, known, logged=True))
+    record(Equation(Label("B"), written, merged, "", known, logged=True))
     return Expected(merged, tuple(dict.fromkeys(conditions))).given(facts)
 
 

@@ -19,7 +19,7 @@ from symbayes.integration.expectation import NEVER
 from symbayes.integration.moments import expected
 from symbayes.integration.operations import normalised
 from symbayes.printing.objects import Typeset
-from symbayes.selection.criteria import error_of, estimate
+from symbayes.selection.criteria import estimate
 from symbayes.selection.rows import Block
 from symbayes.selection.sources import Source, source_for
 
@@ -86,4 +86,4 @@ def score(state: State, new: State, draws: Any, rng: Any) -> Score:
     record(Heading("Score of new data"))
     total = source.total("density")
     density = estimate("lpd", total, "add up over the new rows")
-    return Score(density, _squared_error(source, size), size, source.method, error_of(total))
+    return Score(density, _squared_error(source, size), size, source.method, source.error_of(total))

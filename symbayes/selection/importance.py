@@ -15,7 +15,7 @@ _LOG2_BATCH = 11
 _LOG2_PILOT = 7
 
 
-class _Unbounded:
+class Unbounded:
     """Coordinates on the whole line: the log of the distance from one end, or the log odds between two."""
 
     def __init__(self, lower: np.ndarray, upper: np.ndarray) -> None:
@@ -53,7 +53,7 @@ def _student_draws(
 def weighted_draws(state: State, rng: Any) -> tuple[dict[Any, np.ndarray], np.ndarray]:
     """Draws of each variable, and their log weights. A small first round moves the proposal to the mean."""
     fit, generator = laplace_fit(state), np.random.default_rng(rng)
-    coordinates = _Unbounded(fit.lower, fit.upper)
+    coordinates = Unbounded(fit.lower, fit.upper)
     with np.errstate(all="ignore"):
         centre = coordinates.of(fit.mode)
         root = np.linalg.inv(fit.factor).T / coordinates.back(centre)[1][:, None]

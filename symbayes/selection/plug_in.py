@@ -15,7 +15,7 @@ from symbayes.algebra.symbols import free, listing, stand_in
 from symbayes.decision.losses import in_symbols
 from symbayes.errors import ModelError
 
-MEAN = stand_in("mean")
+MEAN = stand_in("average")
 
 
 def averaged_functions(plug_in: Any, axes: tuple[Axis, ...]) -> dict[sp.Basic, sp.Expr]:

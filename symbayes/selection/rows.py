@@ -218,10 +218,6 @@ def blocks_of(state: State, purpose: str) -> list[Block]:
     for place, sample in enumerate(structure.samples):
         if not state.present[place]:
             continue
-        if any(axis.variable.is_Matrix for axis in sample.row.axes):
-            raise DataError(
-                f"{purpose} needs the observations themselves, and this model keeps only their moments."
-            )
         shape = Block(row_factor(structure, sample).log, facts, law=sample.row)
         if sample.row.axes[0].key in state.values:
             without = None if sample.limits else partial(_less_observation, state, sample)

@@ -16,6 +16,7 @@ from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free, stand_in
 from symbayes.data.statistic import Statistic
 from symbayes.errors import DataError, ModelError
+from symbayes.inference.matrix.linear import linear_rows
 from symbayes.inference.state import Observed, State
 from symbayes.inference.structure import Sample
 from symbayes.selection.rows import distinct_rows
@@ -62,12 +63,15 @@ def _leaves(value: Any) -> list[sp.Basic]:
 def _seen_of(state: State, place: int, sample: Sample, axis: Axis) -> _Seen:
     name, data = axis.key.name, state.observed and state.observed[place]
     measure = axis.support.discrete, substitute(axis.variable, {axis.symbol: _VALUE})
-    if axis.key in state.values:
+    if (rows := linear_rows(state)) is not None:
+        values, weights = rows[1:]
+    elif axis.key in state.values:
         values, weights = np.array(_leaves(state.values[axis.key]), dtype=object), None
     elif not data:
-        moments = {key.name: value for key, value in state.values.items() if key.name.startswith(f"{name}_")}
         sizes = [str(state.sized(last - first + 1)) for _, first, last in sample.limits]
-        return _Seen(name, measure, symbolic=(name, sizes, moments if axis.symbol.is_Matrix else None))
+        return _Seen(name, measure, symbolic=(name, sizes))
+    elif data.matrices is not None:
+        return _Seen(name, measure, symbolic=(data.count, list(data.matrices.values.values())))
     elif data.reported:
         return _Seen(name, measure, summary=data)
     else:

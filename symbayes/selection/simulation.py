@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symbayes.algebra.special import LogIndicator
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free, listing, stand_in
@@ -24,6 +25,7 @@ from symbayes.selection.rows import Block
 
 BATCHES = 16
 MOST_EVALUATIONS = 10**9
+_QUADRATURE_TOLERANCE = 1e-6
 _CELLS = 1 << 19
 _LEAST_EFFECTIVE_DRAWS = 25
 # Past this, weights have so heavy a tail that their average settles too slowly to be of use.
@@ -48,10 +50,6 @@ def require_even(log_weights: np.ndarray, subject: str, remedy: str) -> None:
         )
 
 
-def jackknife_error(estimates: np.ndarray) -> float:
-    return math.sqrt((BATCHES - 1) * np.var(estimates[1:]))
-
-
 @dataclass(frozen=True, eq=False)
 class Simulated:
     """Sums over `blocks` of averages over draws of the parameters on `axes`."""
@@ -66,6 +64,17 @@ class Simulated:
     @cached_property
     def _weights(self) -> np.ndarray:
         return np.exp(self.log_weights - self.log_weights.max())
+
+    def error_of(self, total: np.ndarray) -> float | None:
+        """The Monte Carlo error. A quadrature rule has none, and is refused unless its batches agree."""
+        error = math.sqrt((BATCHES - 1) * np.var(total[1:]))
+        if self.method != "quadrature":
+            return error
+        if not error <= _QUADRATURE_TOLERANCE * max(1, abs(total[0])):
+            raise NoClosedFormError(
+                "Quadrature could not resolve this posterior. Pass draws= from a sampler."
+            )
+        return None
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
         starts = np.arange(BATCHES) * len(self._weights) // BATCHES
@@ -111,7 +120,8 @@ class Simulated:
             return self._average(logs)
         if kind == "variance":
             centred = logs - self._average(logs)[:, :1]
-            unbiased = 1 - self._sums(self._weights**2) / self._sums(self._weights) ** 2
+            shortfall = self._sums(self._weights**2) / self._sums(self._weights) ** 2
+            unbiased = 1 - shortfall * (self.method == "posterior draws")
             return (self._average(centred**2) - self._average(centred) ** 2) / unbiased
         if kind == "left out":
             require_even(
@@ -128,6 +138,10 @@ class Simulated:
 
     def total(self, kind: str) -> np.ndarray:
         """As `Exact.total`."""
+        if kind == "left out" and any(b.log.has(LogIndicator) and (b.counts == 1).any() for b in self.blocks):
+            raise NoClosedFormError(
+                "A row bounds the parameters, so the draws miss values that are possible without it. Use waic()."
+            )
         return self._added(lambda logs: self._by_row(kind, logs), [block.log for block in self.blocks])
 
     def squared_error(self, residuals: list[sp.Expr]) -> np.ndarray:
@@ -170,7 +184,7 @@ def _compiled(entries: list[sp.Expr], expr: sp.Expr) -> Callable[..., Any]:
 
 
 def read_draws(draws: Any, axes: tuple[Axis, ...]) -> dict[sp.Basic, np.ndarray]:
-    """The user's draws of each parameter's symbol, along the first axis."""
+    """The user's draws of each parameter's symbol, along the first axis; or of single entries, by name."""
     if not hasattr(draws, "keys") and not hasattr(draws, "columns"):
         if len(axes) > 1:
             raise DataError(
@@ -179,32 +193,41 @@ def read_draws(draws: Any, axes: tuple[Axis, ...]) -> dict[sp.Basic, np.ndarray]
         draws = {axes[0].variable: draws}
     keys = draws.keys() if isinstance(draws, Mapping) or not hasattr(draws, "columns") else draws.columns
     by_name = {str(key): draws[key] for key in keys}
-    arrays = {}
+    arrays: dict[sp.Basic, np.ndarray] = {}
     for axis in axes:
         name = next((name for name in (str(axis.variable), axis.key.name) if name in by_name), None)
-        if name is None:
+        entries = [
+            name for name in by_name if axis.symbol.is_Indexed and name.startswith(f"{axis.key.name}[")
+        ]
+        if name is None and not entries:
             raise DataError(f"The draws have no {axis.variable}; they have {listing(by_name)}.")
-        try:
-            values = np.asarray(by_name[name], dtype=float)
-        except (TypeError, ValueError):
-            raise DataError(f"The draws of {name} must be an array of numbers.") from None
-        if name != axis.key.name:
-            values = symbol_values(axis, values)
-        if axis.symbol.is_Matrix:
-            values = values.reshape(len(values), -1)
-        elif values.ndim != 1 + len(getattr(axis.symbol, "indices", ())):
-            raise DataError(
-                f"The draws of {name} have the shape {values.shape}. Put all the chains along the first axis."
-            )
-        if not np.isfinite(values).all():
-            raise DataError(f"The draws of {name} must be finite, and within its range.")
-        arrays[axis.key] = values
+        if name is None:
+            arrays |= {sp.Symbol(entry): _numbers(entry, by_name[entry], 1) for entry in entries}
+            continue
+        rank = None if axis.symbol.is_Matrix else 1 + len(getattr(axis.symbol, "indices", ()))
+        values = _numbers(name, by_name[name], rank)
+        arrays[axis.key] = values if name == axis.key.name else symbol_values(axis, values)
     sizes = {len(values) for values in arrays.values()}
     if len(sizes) > 1 or min(sizes) < 2 * BATCHES:
         raise DataError(
             f"Each parameter needs the same number of draws, at least {2 * BATCHES}; there are {listing(sizes)}."
         )
     return arrays
+
+
+def _numbers(name: str, given: Any, rank: int | None) -> np.ndarray:
+    """Finite draws with this many axes; those of a vector, with no `rank`, as one row each."""
+    try:
+        values = np.atleast_1d(np.asarray(given, dtype=float))
+    except (TypeError, ValueError):
+        raise DataError(f"The draws of {name} must be an array of numbers.") from None
+    if not values.size or not np.isfinite(values).all():
+        raise DataError(f"The draws of {name} must be finite numbers.")
+    if rank not in (None, values.ndim):
+        raise DataError(
+            f"The draws of {name} have the shape {values.shape}. Join the chains along the first axis."
+        )
+    return values if rank else values.reshape(len(values), -1)
 
 
 def symbol_values(axis: Axis, values: np.ndarray) -> np.ndarray:

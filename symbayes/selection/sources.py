@@ -7,17 +7,22 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symbayes.algebra.special import LogIndicator
+from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free
 from symbayes.derivation.recorder import record, silently
 from symbayes.derivation.steps import Remark
-from symbayes.errors import DataError
+from symbayes.errors import DataError, NoClosedFormError
+from symbayes.inference.matrix.linear import has_matrices
 from symbayes.inference.posterior import posterior
 from symbayes.inference.state import State
-from symbayes.integration.laws import Plate
+from symbayes.integration.laws import Formula, Law, Plate
 from symbayes.numeric.integrals import dimensions
 from symbayes.selection.exact import Exact
+from symbayes.selection.grid import grid_of
 from symbayes.selection.importance import weighted_draws
-from symbayes.selection.rows import blocks_of, pooled_blocks
+from symbayes.selection.linear import MEAN, Rows, drawn, projected, regression_rows
+from symbayes.selection.rows import MAX_EXACT_ROWS, Block, blocks_of, pooled_blocks
 from symbayes.selection.simulation import Lookup, Simulated, read_draws, symbol_values
 
 Source = Exact | Simulated
@@ -29,23 +34,56 @@ def source_for(
     """The posterior of `state` with its own rows, or with those of `new`. If `pooled`, only their total matters."""
     if new is None and not any(state.present) and not state.events:
         raise DataError(f"{purpose} needs at least one observation.")
-    axes, held_out = state.valued.axes, new is not None
-    by_row = not pooled or not any(data.reported for data in state.observed or ())
-    if draws is not None:
-        arrays = read_draws(draws, axes)
-        log_weights, method = np.zeros(len(next(iter(arrays.values())))), "posterior draws"
-    else:
-        law, facts = posterior(state, ())._proper
-        if dimensions(sp.Tuple(*law.expressions)) < 2 or law.symbols:
-            blocks = pooled_blocks(state, purpose) if pooled else blocks_of(new or state, purpose)
-            return Exact(state, law, facts, blocks, held_out)
+    axes, held_out, scored = state.valued.axes, new is not None, new or state
+    arrays = None if draws is None else read_draws(draws, axes)
+    if (rows := regression_rows(scored)) is not None:
+        return _regression(state, rows, arrays, held_out)
+    if has_matrices(state.structure):
+        raise NoClosedFormError(
+            f"{purpose} is for models of scalar observations, and for regressions that have their data."
+        )
+    reported = any(data.reported for data in state.observed or ())
+    if arrays is not None:
+        log_weights, method = _equal_weights(arrays), "posterior draws"
+        blocks = (pooled_blocks if pooled and reported else blocks_of)(scored, purpose)
+        return Simulated(blocks, axes, _lookup(state, arrays), log_weights, method, held_out)
+    law, facts = posterior(state, ())._proper
+    depth = 0 if law.symbols else dimensions(sp.Tuple(*law.expressions))
+    blocks = (pooled_blocks if pooled and (depth < 2 or reported) else blocks_of)(scored, purpose)
+    if depth > 1:
         with silently():
             points, log_weights = weighted_draws(state, rng)
-        arrays = {axis.key: symbol_values(axis, points[axis.variable]) for axis in axes}
         method = "importance sampling"
-    record(Remark(f"Each expectation is an average over {len(log_weights):,} draws, by {method}."))
-    blocks = blocks_of(new or state, purpose) if by_row else pooled_blocks(state, purpose)
+    elif depth == 1 and _suits_grid(law, blocks):
+        nodes, log_weights = grid_of(law)
+        points, method = {law.axis.variable: nodes}, "quadrature"
+    else:
+        return Exact(state, law, facts, blocks, held_out)
+    record(Remark(f"Each expectation is a weighted average over {len(log_weights):,} points, by {method}."))
+    arrays = {axis.key: symbol_values(axis, points[axis.variable]) for axis in axes}
     return Simulated(blocks, axes, _lookup(state, arrays), log_weights, method, held_out)
+
+
+def _suits_grid(law: Law, blocks: list[Block]) -> bool:
+    """With many rows, adaptive quadrature for each would take too long."""
+    smooth = isinstance(law, Formula) and len(law.axes) == 1 and not law.axis.support.discrete
+    many = sum(len(block.counts) for block in blocks) > MAX_EXACT_ROWS
+    return smooth and many and not any(block.log.has(LogIndicator) for block in blocks)
+
+
+def _equal_weights(arrays: dict[sp.Basic, np.ndarray]) -> np.ndarray:
+    return np.zeros(len(next(iter(arrays.values()))))
+
+
+def _regression(
+    state: State, rows: Rows, arrays: dict[sp.Basic, np.ndarray] | None, held_out: bool
+) -> Source:
+    if arrays is None:
+        law, block = projected(state, rows)
+        return Exact(state, law, block.facts, [block], held_out)
+    block, lookup = drawn(state, rows, arrays)
+    axes = (Axis(MEAN), *(axis for axis in state.valued.axes if not axis.variable.is_Matrix))
+    return Simulated([block], axes, lookup, _equal_weights(arrays), "posterior draws", held_out)
 
 
 def _lookup(state: State, arrays: dict[sp.Basic, np.ndarray]) -> Lookup:
@@ -54,7 +92,9 @@ def _lookup(state: State, arrays: dict[sp.Basic, np.ndarray]) -> Lookup:
     def lookup(entry: sp.Expr, _rows: slice) -> np.ndarray:
         if not entry.is_Indexed:
             return arrays[entry]
-        values, plate = arrays[entry.base], plates[entry.base]
+        if (single := sp.Symbol(str(entry))) in arrays:
+            return arrays[single]
+        values, plate = arrays.get(entry.base, np.empty((0,) * (1 + entry.rank))), plates[entry.base]
         firsts = {index: first for index, first, _ in plate.limits}
         places = [k - firsts[own] for k, own in zip(entry.indices, plate.axis.symbol.indices, strict=True)]
         if free(sp.Tuple(*places)) or any(

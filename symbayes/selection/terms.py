@@ -28,7 +28,6 @@ from symbayes.integration.expectation import Expected
 from symbayes.integration.factors import Factor
 from symbayes.integration.laws import Law, Member, Mix, chain
 from symbayes.integration.moments import covariance, expected
-from symbayes.numeric.integrals import Numeric
 from symbayes.numeric.opaque import Opaque
 
 _POWER = stand_in("s")
@@ -51,8 +50,11 @@ def without_indicators(log: sp.Expr) -> sp.Expr:
     return sp.Add(*(term for term in sp.Add.make_args(log) if not isinstance(term, LogIndicator)))
 
 
-def term_of(kind: str, posterior: Law, quantity: sp.Expr, facts: Facts) -> Term:
-    """The "density", the "left out" density, the "mean" or the "variance" for a row's log likelihood."""
+def term_of(kind: str, posterior: Law, quantity: sp.Expr, facts: Facts, by_row: Depends) -> Term:
+    """The "density", the "left out" density, the "mean" or the "variance" for a row's log likelihood.
+
+    The posterior's parameters get private symbols, except those that vary `by_row`, so that the work is done once.
+    """
     if isinstance(posterior, Mix):
         kept = [
             pair for pair in zip(posterior.log_masses, posterior.components, strict=True) if pair[0] != -sp.oo
@@ -65,7 +67,7 @@ def term_of(kind: str, posterior: Law, quantity: sp.Expr, facts: Facts) -> Term:
         [axis.key for law in laws for axis in law.axes], posterior.symbols | free(quantity), "_n"
     )
     if all(isinstance(law, Member) for law in laws):
-        laws = tuple(hidden.of(law, lambda value: value != 0) for law in laws)
+        laws = tuple(hidden.of(law, lambda value: value != 0 and not by_row(value)) for law in laws)
     record(*(Definition(symbol, value) for symbol, value in hidden.values.items()))
     found = _derive(kind, laws, quantity, facts)
     return Term(found.value, found.conditions, tuple(hidden.values.items()))
@@ -133,13 +135,7 @@ def _cumulant(order: int, laws: Laws, quantity: sp.Expr, facts: Facts) -> Expect
             return Expected(value)
     law = chain(list(laws))
     with silently():
-        found = expected(law, quantity, facts)
-        if order == 2 and found.value.atoms(Numeric):
-            # The 1 keeps the integrand from 0, where it could not be computed to a relative accuracy.
-            found = expected(law, (quantity - found.value) ** 2 + 1, facts)
-            found = replace(found, value=found.value - 1)
-        elif order == 2:
-            found = covariance(law, quantity, quantity, facts)
+        found = expected(law, quantity, facts) if order == 1 else covariance(law, quantity, quantity, facts)
     record(Equation(label, None, found.value, "under the posterior", facts))
     return found
 
