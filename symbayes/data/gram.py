@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal, localcontext
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ _EXACT_ROWS = 1 << 13
 _SLICES = 5
 # Past this many entries, a well-conditioned table is first shortened by QR.
 _QR_FROM = 100_000
-_QR_ENTRIES = 1 << 15
+_QR_ENTRIES = 8_000  # a block this small stays in the cache, and on one thread
 _QR_CONDITION = 1e3
 
 
@@ -71,17 +72,24 @@ def _through_factors(parts: Sequence[np.ndarray], weights: np.ndarray | None) ->
     width = sum(part.shape[1] for part in parts)
     if len(parts[0]) * width < _QR_FROM or len(parts[0]) < 4 * width:
         return None
-    from scipy.linalg.lapack import dgeqrt
-
-    def factor(block: np.ndarray) -> np.ndarray:
-        return np.triu(dgeqrt(min(8, *block.shape), block, overwrite_a=True)[0][:width])
-
-    rows = max(_QR_ENTRIES // width, 16 * width)
-    upper = factor(np.vstack([factor(block) for block in _blocks(parts, weights, rows)]))
-    lengths = np.linalg.norm(upper, axis=0)
+    with np.errstate(all="ignore"):
+        upper = _upper_factor(parts, weights, width)
+        lengths = np.linalg.norm(upper, axis=0)
     if not (np.isfinite(lengths).all() and lengths.all()) or np.linalg.cond(upper / lengths) > _QR_CONDITION:
         return None
     return _cross_products([upper], width, exact=False)
+
+
+def _upper_factor(parts: Sequence[np.ndarray], weights: np.ndarray | None, width: int) -> np.ndarray:
+    """Each block is replaced by its triangular factor, until one block is left."""
+    from scipy.linalg.lapack import dgeqrf
+
+    rows = max(_QR_ENTRIES // width, 16 * width)
+    factors = np.zeros((-(-len(parts[0]) // rows), width, width))
+    for factor, block in zip(factors, _blocks(parts, weights, rows), strict=True):
+        factor[: len(block)] = dgeqrf(block, lwork=64 * width, overwrite_a=True)[0][:width]
+    factors *= np.triu(np.ones((width, width)))
+    return factors[0] if len(factors) == 1 else _upper_factor([factors.reshape(-1, width)], None, width)
 
 
 def _cross_products(blocks: Iterable[np.ndarray], width: int, exact: bool) -> np.ndarray:
@@ -95,11 +103,11 @@ def _cross_products(blocks: Iterable[np.ndarray], width: int, exact: bool) -> np
                 rest *= 2.0**_SLICE_BITS
                 slices.append(np.rint(rest))
                 rest -= slices[-1]
-            depth, stacked = len(slices), np.hstack(slices)
-            pairs = (stacked.T @ stacked).astype(np.int64).reshape(depth, width, depth, width)
+            depth = len(slices)
             levels = np.zeros((2 * depth - 1, width, width), dtype=np.int64)
-            for k in range(depth):
-                levels[k : k + depth] += pairs[k].swapaxes(0, 1)
+            for j, k in combinations_with_replacement(range(depth), 2):
+                pair = (slices[j].T @ slices[k]).astype(np.int64)
+                levels[j + k] += pair if j == k else pair + pair.T
             whole = levels[0].astype(object)
             for level in levels[1:]:
                 whole = (whole << _SLICE_BITS) + level

@@ -19,6 +19,7 @@ from symbayes.algebra.substitution import make_sum, substitute
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free, listing
 from symbayes.distributions.matrix.evaluation import vector_density_at
+from symbayes.distributions.matrix.functions import matrix_function, needs_matrices, source_with_matrices
 from symbayes.errors import DataError, ModelError
 from symbayes.integration.laws import Atom, Law, Member, Plate
 from symbayes.integration.matrix.laws import is_of_vectors
@@ -288,6 +289,8 @@ def lambdify(args: Any, expr: Any, digits: int | None = None) -> Callable[..., A
     array([-1.      , -1.693147,      -inf])
     """
     law = _law_of(expr)
+    if needs_matrices(law or expr):
+        return matrix_function(args, law or expr, digits)
     return formula_function(args, expr, digits) if law is None else log_density_function(law, args, digits)
 
 
@@ -309,4 +312,6 @@ def source(args: Any, expr: Any) -> str:
     <BLANKLINE>
     """
     law = _law_of(expr)
+    if needs_matrices(law or expr):
+        return source_with_matrices(args, law or expr)
     return formula_source(args, expr if law is None else guarded_log_density(law))

@@ -36,6 +36,8 @@ class Stacked:
         self._given = given
 
     def scalar(self, expr: sp.Expr, *, relative: bool = True) -> Any:
+        # Terms that cancel must reach the compiler together, for it to keep their digits.
+        expr = expr.xreplace({node: node.written_out() for node in expr.atoms(nodes.LogDot, nodes.LogGammas)})
         parts = list(dict.fromkeys(_leaves(expr)))
         symbols = tuple(sp.Symbol(f"part{k}") for k in range(len(parts)))
         function = compile_expression(
@@ -57,9 +59,7 @@ class Stacked:
             return np.linalg.slogdet(arrays[0])[1]
         if isinstance(node, nodes.LeastPivot):
             return _least_eigenvalue(arrays[0])
-        if isinstance(node, nodes.Total | nodes.Least):
-            return (np.sum if isinstance(node, nodes.Total) else np.min)(arrays[0], axis=(-1, -2))
-        return self.scalar(node.written_out())
+        return (np.sum if isinstance(node, nodes.Total) else np.min)(arrays[0], axis=(-1, -2))
 
     def matrix(self, matrix: Matrix) -> np.ndarray:
         if matrix in self._given:

@@ -53,11 +53,11 @@ def is_group(arg: Any) -> bool:
     return isinstance(arg, list | tuple | sp.Tuple | sp.MatrixBase)
 
 
-def _flat(args: Any) -> list[Any]:
-    return [leaf for arg in args for leaf in _flat(arg)] if is_group(args) else [args]
+def flat(args: Any) -> list[Any]:
+    return [leaf for arg in args for leaf in flat(arg)] if is_group(args) else [args]
 
 
-def _resolve(arg: Any, symbols: frozenset[sp.Basic]) -> sp.Basic:
+def resolve(arg: Any, symbols: frozenset[sp.Basic]) -> sp.Basic:
     """The formula's own symbol for a name, or for a symbol of the same name."""
     if isinstance(arg, sp.Idx):
         arg = arg.label
@@ -97,7 +97,7 @@ class Signature:
 
     def bind(self, values: Sequence[Any]) -> list[Any]:
         """The user's values as the compiler's inputs."""
-        bound = list(_unpacked(self.shape, values))
+        bound = list(unpacked(self.shape, values))
         if not self.tables:
             return bound
         for slot in self.unused:  # it may be data that this formula happens not to need
@@ -118,12 +118,12 @@ class Signature:
         ]
 
 
-def _unpacked(shape: Sequence[Any], values: Any) -> Iterator[Any]:
+def unpacked(shape: Sequence[Any], values: Any) -> Iterator[Any]:
     if not hasattr(values, "__len__") or len(values) != len(shape):
         given = len(values) if hasattr(values, "__len__") else 1
         raise TypeError(f"Expected {len(shape)} arguments {tuple(shape)}, but got {given}.")
     for arg, value in zip(shape, values, strict=True):
-        yield from _unpacked(arg, value) if is_group(arg) else [value]
+        yield from unpacked(arg, value) if is_group(arg) else [value]
 
 
 def _swaps(named: Sequence[sp.Basic], exprs: Sequence[sp.Basic]) -> dict[sp.Basic, sp.Basic]:
@@ -171,7 +171,7 @@ def signature(args: Any, exprs: Sequence[sp.Basic]) -> Signature:
         raise ModelError("A set has no order. Give the arguments as a list.")
     shape = tuple(args) if is_group(args) or isinstance(args, Iterator | Mapping) else (args,)
     symbols = free_in(exprs)
-    named = tuple(_resolve(arg, symbols) for arg in _flat(shape))
+    named = tuple(resolve(arg, symbols) for arg in flat(shape))
     if twice := {arg for arg in named if named.count(arg) > 1}:
         raise ModelError(f"{listing(twice)} is among the arguments twice.")
     swaps = _swaps(named, exprs)

@@ -221,7 +221,7 @@ class _Printer:
         return (f"sum({loop})" if fold == "sum" else f"np.{fold}([{loop}], axis=0)"), _ATOM
 
 
-def _identifiers(symbols: tuple[sp.Basic, ...]) -> list[str]:
+def identifiers(symbols: tuple[sp.Basic, ...]) -> list[str]:
     """Distinct plain names, so that no symbol's text can run as code or hide a name that the code needs."""
     names: list[str] = []
     for symbol in symbols:
@@ -238,7 +238,7 @@ def formula_source(args: Any, formula: Any) -> str:
     formula = as_formula(formula)
     arguments = signature(args, scalars := scalars_of(formula))
     tables, given = dict(arguments.tables), len(arguments.named)
-    names = _identifiers(arguments.named + arguments.inputs[given:])
+    names = identifiers(arguments.named + arguments.inputs[given:])
     lower = _PlainLowering(arguments.inputs, frozenset(), tables)
     roots = {expr: lower(arguments.rewrite(expr)) for expr in scalars}
     sizes = [(arguments.inputs.index(size.symbol), size) for size in arguments.sizes]

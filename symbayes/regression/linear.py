@@ -103,6 +103,20 @@ def _model(width: sp.Expr, prior: tuple[tuple[str, Any], ...], hyperpriors: tupl
     return LinearRegression(likelihood, coefficients, variance, *hyperpriors, n=1)
 
 
+@lru_cache(maxsize=64)
+def _unobserved(width: int, prior: tuple[tuple[str, Any], ...], hyperprior: Any) -> Model:
+    if hyperprior is not None or free_in(value for _, value in prior):
+        return _model(sp.Integer(width), prior, () if hyperprior is None else (hyperprior,))
+    # One derivation in symbols serves every size and every prior.
+    shapes = {"m": (_WIDTH, 1), "V": (_WIDTH, _WIDTH)}
+    symbols = [
+        sp.MatrixSymbol(name, *shapes[name]) if name in shapes else sp.Symbol(name) for name, _ in prior
+    ]
+    return _model(_WIDTH, tuple((each.name, each) for each in symbols), ()).subs(
+        {_WIDTH: width}, **dict(prior)
+    )
+
+
 def _is_scalar(value: Any) -> bool:
     return not getattr(value, "is_Matrix", False) and not np.ndim(value)
 
@@ -148,17 +162,7 @@ def linear_regression(
     width = design.shape[1]
     prior = _coefficient_prior(mean, unscaled_covariance, width)
     prior |= {} if shape is None else {"a": as_scalar(shape), "b": as_scalar(scale)}
-    if free_in(prior.values()) or hyperprior is not None:
-        model = _model(sp.Integer(width), tuple(prior.items()), () if hyperprior is None else (hyperprior,))
-    else:
-        # One derivation in symbols serves every size and every prior.
-        symbols = {
-            name: sp.MatrixSymbol(name, _WIDTH, _WIDTH if name == "V" else 1)
-            if each.is_Matrix
-            else sp.Symbol(name)
-            for name, each in prior.items()
-        }
-        model = _model(_WIDTH, tuple(symbols.items()), ()).subs({_WIDTH: width}, **prior)
+    model = _unobserved(width, tuple(prior.items()), hyperprior)
     return model.observe(X=X if names else design, y=y, weights=weights)
 
 

@@ -69,9 +69,9 @@ def sized_entries(matrix: Matrix) -> sp.ImmutableMatrix:
     """As `entries`, for a matrix whose size may still be a symbol."""
     if not all(sp.S(size).is_Integer for size in matrix.shape):
         raise NoClosedFormError(f"This is written entry by entry, so it needs a number for {matrix.rows}.")
-    if all(sp.S(size).is_Integer for part in matrix.atoms(sp.MatrixSymbol) for size in part.shape):
-        if can_write(matrix):
-            return entries(matrix)
+    sized = all(sp.S(size).is_Integer for part in matrix.atoms(sp.MatrixSymbol) for size in part.shape)
+    if sized and can_write(matrix):
+        return entries(matrix)
     return sp.ImmutableMatrix(*matrix.shape, lambda i, j: entry(matrix, i, j))
 
 

@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
+from mpmath.libmp import from_rational, round_nearest
 
 from symbayes.algebra.entry import WORKING_BITS
 from symbayes.errors import ImproperError, LimitError, ModelError
 
 DIGITS = Context(prec=76)
+_WORKING = Context(prec=40)
 MAX_EXACT_SIZE = 30
 MAX_PRECISE_SIZE = 250
 # A large matrix is factorised in float64 if that keeps twelve digits.
@@ -49,7 +51,8 @@ def to_number(expr: sp.Expr) -> Any:
 def to_sympy(value: Any) -> sp.Expr:
     if not isinstance(value, Decimal):
         return sp.Rational(value.numerator, value.denominator)
-    return sp.Float(sp.Rational(*value.as_integer_ratio()), precision=WORKING_BITS) if value else sp.S.Zero
+    binary = from_rational(*value.as_integer_ratio(), WORKING_BITS, round_nearest)
+    return sp.Float(binary, precision=WORKING_BITS) if value else sp.S.Zero
 
 
 class Inversion(NamedTuple):
@@ -140,7 +143,9 @@ class Numbers(sp.MatrixExpr):
     def scaled(self, factor: sp.Expr) -> Numbers:
         value = to_number(factor)
         if self.exact and not isinstance(value, Decimal):
-            return Numbers(self.array * value, True, self.names)
+            array, filled = self.array.copy(), self.array != 0
+            array[filled] *= value  # fractions are slow, and most priors are diagonal
+            return Numbers(array, True, self.names)
         with localcontext(DIGITS):
             return Numbers(self.inexact * to_decimal(value), False, self.names)
 
@@ -155,7 +160,13 @@ class Numbers(sp.MatrixExpr):
 
     def inverted(self) -> Numbers:
         if (inversion := self.inversion) is not None:
-            return Numbers(inversion.inverse, not any(isinstance(p, Decimal) for p in inversion.pivots))
+            exact = not any(isinstance(pivot, Decimal) for pivot in inversion.pivots)
+            inverse = Numbers(inversion.inverse, exact)
+            # Eliminating from the other end gives the reciprocal pivots, so the work is not done twice.
+            with localcontext(DIGITS):
+                pivots = [1 / pivot for pivot in inversion.pivots]
+            inverse.inversion = Inversion(self.array if exact else self.inexact, pivots)
+            return inverse
         square = self.transposed().combined(self, np.dot)
         if square.inversion is None:
             raise ModelError(f"The matrix {self.floats.tolist()} has no inverse.")
@@ -166,7 +177,8 @@ class Numbers(sp.MatrixExpr):
         if self.inversion is None:
             return sp.nan
         with localcontext(DIGITS):
-            return sp.log(to_sympy(math.prod(self.inversion.pivots)))
+            whole = math.prod(self.inversion.pivots)
+        return to_sympy(whole.ln(_WORKING)) if isinstance(whole, Decimal) else sp.log(to_sympy(whole))
 
 
 def _in_floats(matrix: np.ndarray) -> Inversion | None:
@@ -280,7 +292,7 @@ class Columns(sp.MatrixExpr):
     @property
     def selection(self) -> Numbers:
         """S, where these columns are Z S."""
-        return Numbers(np.eye(len(self.gram.names), dtype=object)[:, self.place], True)
+        return Numbers(np.eye(len(self.gram.names), len(self.names), -self.place.start, dtype=object), True)
 
     def _sympystr(self, printer: Any) -> str:
         return f"[{', '.join(self.names)}]"

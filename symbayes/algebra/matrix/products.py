@@ -173,7 +173,8 @@ def _folded(parts: list[tuple[sp.Expr, Word]]) -> list[Matrix]:
         total = explicit(sum(known[1:], known[0]).applyfunc(tidy))
         return [total, *(_joined(*part) for part in parts if written.get(part[1]) is None)]
     fold = any(isinstance(leaf, Numbers) for leaf in leaves)
-    others, sums = [], {}
+    others = []
+    sums: dict[sp.Expr, Numbers] = {}
     for scalar, word in parts:
         if not fold or len(word) > 1 or (numbers := as_numbers(word[0])) is None:
             others.append(_joined(scalar, word))
@@ -266,7 +267,16 @@ def coefficients(matrix: Matrix) -> Matrix:
     """C, where the matrix is Z C for the table Z that `table_of` gives."""
     if isinstance(matrix, Columns):
         return matrix.selection
-    return add(*(scale(c, multiply(coefficients(word[0]), *word[1:])) for c, word in terms(matrix)))
+    return add(*(scale(scalar, _placed(word)) for scalar, word in terms(matrix)))
+
+
+def _placed(word: Word) -> Matrix:
+    first, *rest = word
+    if isinstance(first, Columns) and len(rest) == 1 and isinstance(known := rest[0], Numbers):
+        array = np.zeros((len(first.gram.names), known.array.shape[1]), dtype=object)
+        array[first.place] = known.array
+        return Numbers(array if known.exact else decimals(array), known.exact)
+    return multiply(coefficients(first), *rest)
 
 
 def transpose(matrix: Matrix) -> Matrix:

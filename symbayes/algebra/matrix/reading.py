@@ -127,7 +127,9 @@ def in_plain_matrices(expr: sp.Basic, present: Callable[[sp.Basic], sp.Basic]) -
         if isinstance(node, sp.MatMul) and not args[1].is_Matrix:
             matrices = [arg for arg in args if arg.is_Matrix]
             args = [sp.Mul(*args[: -len(matrices)]), *matrices]  # one fraction reads better than its factors
-        own = isinstance(node, MatrixScalar | sp.MatrixExpr | MatrixElement)
+        own = isinstance(
+            node, MatrixScalar | MatrixElement | sp.MatMul | sp.MatAdd | sp.Inverse | sp.Transpose
+        )
         return sp.Basic.__new__(type(node), *args) if own else node.func(*args)
 
     if expr.is_Matrix and not isinstance(expr, Numbers | sp.MatrixBase):

@@ -110,7 +110,9 @@ def _in_floats(law: Law, values: dict[Axis, Any]) -> Any:
     return np.where(unknown, np.nan, np.where(inside, log, -np.inf))
 
 
-def _as_formula(law: Law, values: dict[Axis, Any]) -> sp.Expr:
+def log_density_formula(law: Law, point: Any) -> sp.Expr:
+    """At one point, in the working form."""
+    values = _by_axis(law, point)
     mapping: dict[sp.Basic, sp.Basic] = {}
     whole = True
     for axis, value in values.items():
@@ -133,7 +135,7 @@ def vector_density_at(law: Law, point: Any, *, log: bool) -> Any:
     """Floats for Python or NumPy numbers when nothing is free; else an expression, which holds on the support."""
     values = _by_axis(law, point)
     if law.symbols or any(map(_is_symbolic, values.values())):
-        formula = _as_formula(law, values)
+        formula = log_density_formula(law, point)
         return present(merge_logs(formula) if log else exponentiate(formula))
     result = _in_floats(law, values)
     with np.errstate(over="ignore"):

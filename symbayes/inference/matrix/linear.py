@@ -87,9 +87,9 @@ def _rows(data: Regressed) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     return design, response[:, 0], weights
 
 
-def linear_rows(state: State) -> tuple[np.ndarray, np.ndarray] | None:
-    """X and y; None unless the model is an observed regression."""
-    return _rows(data)[:2] if (data := _regressed(state)) else None
+def linear_rows(state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray | None] | None:
+    """X, y and the weights; None unless the model is an observed regression."""
+    return _rows(data) if (data := _regressed(state)) else None
 
 
 def linear_fit(state: State) -> LinearFit | None:

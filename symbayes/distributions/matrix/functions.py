@@ -1,0 +1,165 @@
+"""`lambdify` and `source`, for formulas and densities that hold whole matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symbayes.algebra.matrix.affine import in_scalar_form
+from symbayes.algebra.matrix.entries import sized_entries
+from symbayes.algebra.matrix.nodes import LogDet, MatrixScalar, Trace
+from symbayes.algebra.matrix.numbers import Numbers, decimals, to_sympy
+from symbayes.algebra.matrix.products import as_numbers, canonical
+from symbayes.algebra.matrix.reading import as_matrix, dimensions, fitted, sizes_from
+from symbayes.algebra.results import present
+from symbayes.algebra.substitution import substitute
+from symbayes.algebra.symbols import free, listing
+from symbayes.distributions.matrix.evaluation import log_density_formula, vector_density_at
+from symbayes.errors import DataError, ModelError
+from symbayes.integration.binding import binder, check_parameters
+from symbayes.integration.laws import Law
+from symbayes.integration.matrix.laws import MatrixMember, is_of_vectors
+from symbayes.numeric.functions import formula_function, map_scalars, scalars_of
+from symbayes.numeric.matrix_source import matrix_source
+from symbayes.numeric.signature import flat, is_group, resolve, unpacked
+
+_WHOLE = (MatrixScalar, sp.MatMul, sp.MatAdd, sp.Inverse, sp.Transpose, sp.Trace, sp.Determinant)
+
+
+def needs_matrices(subject: Any) -> bool:
+    """Whether a law or a formula is more than scalars in the entries of matrices."""
+    if isinstance(subject, Law):
+        return is_of_vectors(subject) or (isinstance(subject, MatrixMember) and not subject.is_explicit)
+    parts = [part for part in scalars_of(subject) if isinstance(part, sp.Basic)]
+    return any(isinstance(part, sp.MatrixSymbol) or part.has(*_WHOLE) for part in parts)
+
+
+def _working_form(expr: Any) -> sp.Basic:
+    """SymPy's own traces and determinants, written with the nodes that can be evaluated."""
+    expr = sp.sympify(expr, strict=True)
+    if expr.is_Matrix:
+        return canonical(expr)
+    expr = in_scalar_form(expr).replace(
+        lambda node: isinstance(node, sp.log) and isinstance(node.args[0], sp.Determinant),
+        lambda node: LogDet(node.args[0].arg),
+    )
+    expr = expr.replace(sp.Trace, lambda matrix: Trace(matrix, sp.Identity(matrix.rows)))
+    return expr.replace(lambda node: isinstance(node, MatrixScalar), lambda node: node.func(*node.args))
+
+
+class _Arguments:
+    """The symbols that the user's arguments stand for."""
+
+    def __init__(self, args: Any, needed: frozenset[sp.Basic]) -> None:
+        self.shape = tuple(args) if is_group(args) else (args,)
+        self.symbols = [resolve(arg, needed | dimensions(needed)) for arg in flat(self.shape)]
+        self.needed = needed | dimensions(needed)
+        if len(set(self.symbols)) < len(self.symbols):
+            raise ModelError("A symbol is among the arguments twice.")
+        given = frozenset().union(*map(free, self.symbols))
+        if missing := needed - given - dimensions(self.symbols):
+            raise ModelError(f"The formula depends on {listing(missing)}. Add that to the arguments.")
+
+    def read(
+        self, values: Sequence[Any], kept: Any = ()
+    ) -> tuple[dict[sp.Basic, sp.Basic], dict[sp.Basic, Any]]:
+        """The matrices and single numbers, at their binary values; and the arrays and whatever is `kept`."""
+        known, arrays = {}, {}
+        try:
+            for symbol, value in zip(self.symbols, unpacked(self.shape, values), strict=True):
+                if symbol in kept or (not symbol.is_Matrix and np.ndim(value)):
+                    arrays[symbol] = value
+                elif symbol.is_Matrix:
+                    known[symbol] = fitted(symbol, as_matrix(value, symbol, data=True))
+                elif not np.isfinite(value := float(value)):
+                    arrays[symbol] = value
+                else:
+                    known[symbol] = (
+                        sp.Integer(int(value)) if value.is_integer() else to_sympy(decimals(value))
+                    )
+            return known | sizes_from(known), arrays
+        except ModelError as error:
+            raise DataError(str(error)) from None
+
+
+class MatrixFunction:
+    """Each call works the matrices out in long decimals, and compiles whatever scalars are left."""
+
+    def __init__(self, args: Any, formula: Any, digits: int | None) -> None:
+        self._formula, self._digits = map_scalars(_working_form, formula, sp.ImmutableMatrix), digits
+        self._arguments = _Arguments(args, frozenset().union(*map(free, scalars_of(self._formula))))
+
+    def __call__(self, *values: Any) -> Any:
+        known, arrays = self._arguments.read(values)
+
+        def value(expr: sp.Basic) -> Any:
+            bound = substitute(expr, known)
+            if bound.is_Matrix and self._digits is None and isinstance(numbers := as_numbers(bound), Numbers):
+                return numbers.floats.copy()
+            if bound.is_Number and self._digits is None:
+                return float(bound)
+            if needs_matrices(bound := present(bound) if bound.is_Matrix else _with_determinants(bound)):
+                return _one_at_a_time(bound, arrays)
+            return formula_function(list(arrays), bound, self._digits)(*arrays.values())
+
+        return map_scalars(value, self._formula, np.array)
+
+
+def _with_determinants(expr: sp.Basic) -> sp.Basic:
+    return expr.replace(sp.Determinant, lambda matrix: sized_entries(canonical(matrix)).det())
+
+
+def _one_at_a_time(expr: sp.Basic, arrays: dict[sp.Basic, Any]) -> np.ndarray:
+    if not arrays:
+        raise ModelError(f"{expr} cannot be compiled. Write it with sums, products, transposes and inverses.")
+    function, points = MatrixFunction(list(arrays), expr, None), np.broadcast(*arrays.values(), 0)
+    results = np.array([function(*point[:-1]) for point in points])
+    return results.reshape(*points.shape, *results.shape[1:])
+
+
+class MatrixDensityFunction:
+    """A log density. Its variables take one value or many, and its parameters one."""
+
+    def __init__(self, args: Any, law: Law, digits: int | None) -> None:
+        self._law, self._digits = law, digits
+        self._arguments = _Arguments(args, law.symbols | {axis.key for axis in law.axes})
+
+    def __call__(self, *values: Any) -> Any:
+        variables = [axis.variable for axis in self._law.axes]
+        known, arrays = self._arguments.read(values, variables)
+        if others := [key for key in arrays if key not in variables and key in self._arguments.needed]:
+            raise DataError(f"Beside matrices, {listing(others)} takes one finite number at a time.")
+        for variable in (each for each in variables if each.is_Matrix):
+            shape = np.shape(arrays[variable])
+            length = shape[0] if len(shape) == 2 and shape[1] == 1 else shape[-1] if shape else 1
+            known |= {
+                size: sp.Integer(length) for size in variable.shape if size.is_Symbol and size not in known
+            }
+        law = self._law.map(binder(known))
+        check_parameters(law)
+        point = {str(variable): arrays[variable] for variable in variables}
+        if self._digits is None and is_of_vectors(law):
+            return vector_density_at(law, point, log=True)
+        exact = {
+            name: as_matrix(value, name, data=True) if np.ndim(value) else value
+            for name, value in point.items()
+        }
+        return formula_function([], log_density_formula(law, exact), self._digits)()
+
+
+def matrix_function(args: Any, subject: Any, digits: int | None) -> Any:
+    return (MatrixDensityFunction if isinstance(subject, Law) else MatrixFunction)(args, subject, digits)
+
+
+def source_with_matrices(args: Any, subject: Any) -> str:
+    """The code does not test a density's support."""
+    if not isinstance(subject, Law | sp.Basic):
+        raise ModelError("Write the code for one matrix formula at a time.")
+    expr = subject.log_density if isinstance(subject, Law) else _working_form(subject)
+    arguments = _Arguments(args, free(expr))
+    if any(map(is_group, arguments.shape)):
+        raise ModelError("Beside matrices, give the arguments one by one, without groups.")
+    return matrix_source(arguments.symbols, expr)
