@@ -53,6 +53,15 @@ def exact(number: object) -> sp.Expr:
     return sp.Float(value, precision=WORKING_BITS)
 
 
+def as_datum(value: object) -> sp.Expr:
+    """A data value in SymPy. A float keeps its binary value, where one in a formula would become a fraction."""
+    return (
+        sp.Float(value, precision=WORKING_BITS)
+        if isinstance(value, float)
+        else sp.sympify(value, strict=True)
+    )
+
+
 def check_size(expr: sp.Basic) -> None:
     """Refuse an expression past the limits, without recursing into it."""
     level, count = [expr], 1

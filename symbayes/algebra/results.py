@@ -21,6 +21,7 @@ from symbayes.algebra.special import (
     LogBesselI,
     LogBesselK,
     LogBeta,
+    LogBetween,
     LogGamma,
     LogGauss,
     LogIndicator,
@@ -39,7 +40,7 @@ _MAX_SHIFT_FACTORS = 6
 _MAX_EXACT_BITS = 4_000
 _MAX_READABLE_BITS = 120
 _MAX_WRITTEN_OUT = 400
-_LOGGED_FUNCTIONS = (*TAILS, LogPhi, LogBesselI, LogBesselK, LogKummer, LogGauss, LogTricomi)
+_LOGGED_FUNCTIONS = (*TAILS, LogBetween, LogPhi, LogBesselI, LogBesselK, LogKummer, LogGauss, LogTricomi)
 _LOGS = (sp.log, LogGamma, LogBeta, LogSumExp, LogIndicator, *_LOGGED_FUNCTIONS)
 
 LogTerms = dict[sp.Expr, sp.Expr]
@@ -175,6 +176,8 @@ def _factor(coefficient: sp.Expr, part: sp.Expr) -> sp.Expr | None:
     if not free(part) and not free(coefficient) and isinstance(part, sp.log | LogGamma | LogBeta):
         if all(arg.is_Rational for arg in part.args):
             return _exact_value(coefficient, part)
+    if isinstance(part, sp.log) and not free(part) and part.args[0].has(Exp):
+        return settle(part.args[0]) ** coefficient if coefficient.is_Integer else None
     if isinstance(part, sp.log):
         return part.args[0] ** coefficient if free(part) or abs(_bits(coefficient)) < 10 else None
     if isinstance(part, LogGamma):
@@ -184,7 +187,7 @@ def _factor(coefficient: sp.Expr, part: sp.Expr) -> sp.Expr | None:
     if isinstance(part, LogBeta):
         return BetaFunction(*part.args) ** coefficient
     if isinstance(part, _LOGGED_FUNCTIONS):
-        return Exp(part) ** coefficient if free(part) or free(coefficient) else None
+        return Exp(part) ** coefficient
     if isinstance(part, LogSumExp) and len(part.args) <= _MAX_WRITTEN_OUT:
         return sp.Add(*map(exponentiate, part.args)) ** coefficient
     if type(part) is sp.Sum and _has_log(part):

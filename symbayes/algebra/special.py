@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra import special_forms as forms
-from symbayes.algebra.special_base import EXACT_LIMIT, Clamped, Exp, Special
+from symbayes.algebra.special_base import EXACT_LIMIT, Clamped, Exp, LogOf, Special
 from symbayes.algebra.special_gamma import (
     BetaFunction,
     Choose,
@@ -32,7 +32,7 @@ from symbayes.algebra.special_integrals import (
 
 __all__ = [
     "EXACT_LIMIT", "BetaFunction", "Choose", "Exp", "Factorial", "GammaFunction", "LogBesselI", "LogBesselK",
-    "LogBeta", "LogBetaCdf", "LogBetaSf", "LogGamma", "LogGammaCdf", "LogGammaSf", "LogGauss", "LogIndicator",
+    "LogBeta", "LogBetaCdf", "LogBetaSf", "LogBetween", "LogGamma", "LogGammaCdf", "LogGammaSf", "LogGauss", "LogIndicator",
     "LogKummer", "LogPhi", "LogSumExp", "LogTricomi", "Polygamma",
 ]  # fmt: skip
 
@@ -67,6 +67,48 @@ class LogSumExp(Special):
     def latex(self, printer: Any) -> str:
         terms = " + ".join(printer._print(Exp(term, evaluate=False)) for term in self.args)
         return rf"\log\left({terms}\right)"
+
+
+class LogBetween(LogOf):
+    """log(F(b) - F(a)), from the log tails F(b), F(a), 1 - F(a) and 1 - F(b).
+
+    The difference keeps its digits only if it is taken of the two small tails, and which those are
+    is not known until the numbers are.
+    """
+
+    nargs = 4
+
+    @staticmethod
+    def form(ctx: Any, *tails: Any) -> Any:
+        larger, smaller = tails[:2] if tails[1] < tails[2] else tails[2:]
+        return larger + forms.log_one_minus_exp(ctx, smaller - larger)
+
+    @classmethod
+    def exact(cls, *args: sp.Expr) -> sp.Expr | None:
+        if not all(arg.is_number for arg in args):
+            return None
+        larger, smaller = args[:2] if args[1].evalf(5) < args[2].evalf(5) else args[2:]
+        return sp.log(Exp(larger) - Exp(smaller), evaluate=False) if larger != smaller else -sp.oo
+
+    def by_cases(self) -> sp.Expr:
+        below, above = (
+            larger + sp.log(1 - Exp(smaller - larger)) for larger, smaller in (self.args[:2], self.args[2:])
+        )
+        return sp.Piecewise((below, sp.Lt(self.args[1], self.args[2], evaluate=False)), (above, True))
+
+    @staticmethod
+    def equivalent(*args: sp.Expr) -> sp.Expr:
+        return sp.log(Exp(args[0]) - Exp(args[1]), evaluate=False)
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        # The last two arguments only say the first two again.
+        return (1, -1, 0, 0)[argindex - 1] * Exp(self.args[argindex - 1] - self)
+
+    def inner_text(self, printer: Any) -> str:
+        return f"({printer._print(Exp(self.args[0]))} - {printer._print(Exp(self.args[1]))})"
+
+    def inner_latex(self, printer: Any) -> str:
+        return rf"\left[{printer._print(Exp(self.args[0]))} - {printer._print(Exp(self.args[1]))}\right]"
 
 
 class LogIndicator(Clamped):

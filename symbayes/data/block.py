@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symbayes.algebra.entry import as_datum
 from symbayes.algebra.substitution import substitute
 from symbayes.data.columns import as_integers, is_symbolic, is_whole
 from symbayes.data.statistic import Check
@@ -55,7 +56,7 @@ def as_polynomial(expr: sp.Expr) -> Polynomial | None:
 def value_at(expr: sp.Expr, names: tuple[str, ...], *row: Any) -> sp.Expr:
     """`expr` at one row. The entries are separate arguments so that the cache tells 1 from 1.0."""
     symbols = map(sp.Symbol, names)
-    return substitute(expr, {s: sp.sympify(v, strict=True) for s, v in zip(symbols, row, strict=True)})
+    return substitute(expr, {s: as_datum(v) for s, v in zip(symbols, row, strict=True)})
 
 
 @dataclass

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symbayes.algebra.entry import as_datum
 from symbayes.data.block import Block, value_at
 from symbayes.data.columns import read_column
 from symbayes.data.sums import SHORT, exact_sum
@@ -88,7 +89,7 @@ def merge_logs(total: sp.Expr) -> sp.Expr:
 
 @lru_cache(maxsize=4096, typed=True)
 def _term(expr: sp.Expr, names: tuple[str, ...], weight: Any, *row: Any) -> sp.Expr:
-    return sp.sympify(weight, strict=True) * value_at(expr, names, *row)
+    return as_datum(weight) * value_at(expr, names, *row)
 
 
 def _total(weights: np.ndarray) -> Any:

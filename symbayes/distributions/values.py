@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.entry import WORKING_BITS, as_expression, as_scalar
+from symbayes.algebra.entry import as_datum, as_expression, as_scalar
 from symbayes.algebra.facts import Condition, Facts
 from symbayes.algebra.matrix.nodes import LeastPivot
 from symbayes.algebra.matrix.reading import as_matrix, dimensions, fitted, sizes_from
@@ -140,10 +140,8 @@ def _each_entry(gap: sp.Expr) -> list[sp.Expr]:
     return [substitute(gap, {index: sp.Integer(sequence.origin + k)}) for k in range(len(sequence.values))]
 
 
-def sequence_of(data: list[Any], first: sp.Expr) -> Sequence:
-    """A column of data, whose floats keep their binary value."""
-    inexact = [isinstance(value, float) and not value.is_integer() for value in data]
-    pairs = zip(data, inexact, strict=True)
-    return Sequence(
-        tuple(sp.Float(v, precision=WORKING_BITS) if f else as_scalar(v) for v, f in pairs), int(first)
-    )
+def as_data(values: Any) -> Any:
+    """Numbers or nested lists of them, in SymPy. A whole float is a count; any other keeps its binary value."""
+    if isinstance(values, list):
+        return tuple(map(as_data, values))
+    return as_datum(int(values) if isinstance(values, float) and values.is_integer() else values)

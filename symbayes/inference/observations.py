@@ -9,14 +9,14 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symbayes.algebra.entry import WORKING_BITS, as_event, as_scalar
+from symbayes.algebra.entry import as_event, as_scalar
 from symbayes.algebra.facts import NO_FACTS, Facts
 from symbayes.algebra.substitution import Sequence, substitute
 from symbayes.algebra.symbols import free, free_in, listing
 from symbayes.data.reduce import reduce_table
 from symbayes.data.summary import Summary
 from symbayes.data.table import Table, frame_columns, read_table
-from symbayes.distributions.values import check_values, is_sequence, read_values
+from symbayes.distributions.values import as_data, check_values, is_sequence, read_values
 from symbayes.errors import DataError, ModelError, suggestion
 from symbayes.inference.joint import Event, model_facts, normalised_priors
 from symbayes.inference.matrix.observations import require_agreement
@@ -264,15 +264,10 @@ def _take_known_values(state: State, columns: Columns) -> tuple[State, Columns]:
 
 
 def _as_data(name: str, value: Any) -> Any:
-    """Data keep their binary value, where a float in a formula would become a fraction."""
+    """One value or nested sequences, read as data are."""
     if is_sequence(value):
         return [_as_data(name, item) for item in value]
-    number = read_table({name: value}).column(name).tolist()[0]
-    return (
-        sp.Float(number, precision=WORKING_BITS)
-        if isinstance(number, float) and not number.is_integer()
-        else number
-    )
+    return as_data(read_table({name: value}).column(name).tolist()[0])
 
 
 def _with_event(state: State, event: Any, columns: Columns, weight: Any) -> State:

@@ -22,7 +22,7 @@ from symbayes.data.table import Table, concatenate, read_table
 from symbayes.derivation.recorder import attempt, record, recording
 from symbayes.derivation.steps import Binding, Remark
 from symbayes.distributions import Density
-from symbayes.distributions.values import Values, length_as_value, sequence_of
+from symbayes.distributions.values import Values, as_data, length_as_value
 from symbayes.errors import DataError, ImproperError, LimitError
 from symbayes.inference.joint import Event, JointDensity, joint_density
 from symbayes.inference.matrix.samples import column_labels
@@ -225,7 +225,8 @@ class State:
                 f"This answer is written row by row, which needs at most {MAX_UNROLLED:,} rows and no weights."
             )
         return {
-            base: sequence_of(data.rows.column(base.name).tolist(), sample.limits[0][1]) for base in loose
+            base: Sequence(as_data(data.rows.column(base.name).tolist()), int(sample.limits[0][1]))
+            for base in loose
         }
 
     def _statistic(self, node: sp.Expr, *, whole: bool = False) -> sp.Expr | None:

@@ -198,7 +198,8 @@ def _eliminate(
             raise NoClosedFormError(
                 f"The indexed variables depend on each other in a circle, at {plate.axis.key}."
             )
-        solved, pool = update_entry(plate, plate.axis.symbol, pool, unknown, facts, given)
+        parents = [axis.variable for law in (*plates[place + 1 :], *scalars) for axis in law.axes]
+        solved, pool = update_entry(plate, plate.axis.symbol, pool, unknown, facts, (*parents, *given))
         pool.append(Factor(solved.log_mass, plate.limits))
         done.append(replace(solved, law=Plate(solved.law, plate.limits)))
     totals = [factor.total(unknown, facts) for factor in pool]

@@ -18,6 +18,7 @@ from symbayes.algebra.forms import linear_terms, partition, reduced, tidy
 from symbayes.algebra.logs import log_of, refine
 from symbayes.algebra.results import exponentiate, settle
 from symbayes.algebra.special import Exp
+from symbayes.algebra.special_integrals import Partial
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free, involves, stand_in, unbound_nodes, unused_stand_in
@@ -313,7 +314,7 @@ def _tilted(
             moment = derivative(moment, tilt) + moment * slope
     moment = substitute(moment, untilted)
     moment = substitute(moment, {node: exponentiate(node.args[0]) for node in moment.atoms(Exp)})
-    if moment.has(sp.Derivative, sp.Subs, sp.nan, sp.zoo):
+    if moment.has(sp.Derivative, sp.Subs, Partial, sp.nan, sp.zoo):
         return None
     log_mass = sp.S.Zero if normalised else refine(substitute(solved.log_mass, untilted), kernel.outer)
     return Expected(exponentiate(log_mass) * moment, conditions)

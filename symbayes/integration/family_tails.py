@@ -4,12 +4,14 @@ import sympy as sp
 
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.finite_tails import TAILS, as_finite_sum
+from symbayes.algebra.forms import tidy
 from symbayes.algebra.logs import plain_log, refine
 from symbayes.algebra.results import exponentiate
+from symbayes.algebra.special import LogBetween
+from symbayes.algebra.special_base import Special
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.symbols import free
 from symbayes.integration.laws import Member
-from symbayes.numeric.compiler import evaluate
 
 
 def log_complement(log_mass: sp.Expr) -> sp.Expr:
@@ -34,9 +36,10 @@ def log_mass_between(member: Member, lower: sp.Expr, upper: sp.Expr, facts: Fact
     beyond_lower = member_tail(member, below, True, facts)
     if upper == support.upper:
         return beyond_lower
-    # A difference of two tails keeps its digits only if both are the small ones.
-    if not free(beyond_lower) and evaluate(beyond_lower) < -1:
-        larger, smaller = beyond_lower, member_tail(member, upper, True, facts)
-    else:
-        larger, smaller = (member_tail(member, end, False, facts) for end in (upper, below))
-    return plain_log(exponentiate(larger) - exponentiate(smaller))
+    tails = [member_tail(member, upper, False, facts), member_tail(member, below, False, facts), beyond_lower]
+    tails.append(member_tail(member, upper, True, facts))
+    if not any(tail.has(Special) for tail in tails):
+        from_below, from_above = (tidy(exponentiate(a) - exponentiate(b)) for a, b in (tails[:2], tails[2:]))
+        if from_below == from_above:
+            return plain_log(from_below)
+    return LogBetween(*tails)

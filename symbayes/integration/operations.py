@@ -17,7 +17,7 @@ from symbayes.algebra.results import merge_logs
 from symbayes.algebra.special import LogSumExp
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis, Support, restrict
-from symbayes.algebra.symbols import free, listing, involves, unused_stand_in
+from symbayes.algebra.symbols import free, involves, listing, unused_stand_in
 from symbayes.derivation.recorder import silently
 from symbayes.errors import ImproperError, ModelError
 from symbayes.integration.binding import broken, is_named

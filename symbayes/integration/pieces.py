@@ -20,11 +20,13 @@ from symbayes.integration.kernel import Kernel
 from symbayes.integration.laws import Atom
 from symbayes.integration.recognition import within
 from symbayes.integration.solved import Solved, Solver, mixed, summed, unnamed
+from symbayes.numeric.compiler import evaluate
 
 MAX_SUMMED_POINTS = 300
 _MAX_KINKS = 14
 _MAX_SYMBOLIC_KINKS = 3
 _MAX_SIGNED_TERMS = 16
+_LEAST_SHARE = 1e-12  # terms that cancel more than this would leave too few digits
 
 Case = tuple[sp.Expr, dict[sp.Basic, sp.Basic]]
 
@@ -198,5 +200,9 @@ def _sum_of_terms(
         return None  # terms of both signs may diverge while their sum does not
     if parts is None or any(part.conditions for part in parts):
         return None
-    mass = sp.Add(*(sign * exponentiate(part.log_mass) for sign, part in zip(signs, parts, strict=True)))
+    masses = [exponentiate(part.log_mass) for part in parts]
+    mass = sp.Add(*(sign * each for sign, each in zip(signs, masses, strict=True)))
+    share = substitute(mass / sp.Add(*masses), dict.fromkeys(kernel.outer.vanishing, sp.S.Zero))
+    if not free(share) and not evaluate(share) > _LEAST_SHARE:
+        return None
     return unnamed(kernel, plain_log(mass)).after("Multiply out, and integrate term by term.")

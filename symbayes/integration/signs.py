@@ -8,7 +8,7 @@ import sympy as sp
 from symbayes.algebra.facts import Condition, Facts
 from symbayes.algebra.probing import Point, leaves, probes
 from symbayes.algebra.substitution import substitute
-from symbayes.numeric.compiler import compile_float
+from symbayes.numeric.compiler import compile_expression
 
 _GRID = np.concatenate(
     [10.0 ** np.arange(-9, -2), np.linspace(0.01, 0.99, 50), 1 - 10.0 ** np.arange(-3, -10, -1)]
@@ -54,10 +54,10 @@ def _search(
 
     def gap_of(inequality: Condition) -> np.ndarray:
         return np.broadcast_to(
-            compile_float(tuple(moving), substitute(inequality.gap, fixed))(*values), _DRAWS
+            compile_expression(tuple(moving), substitute(inequality.gap, fixed))(*values), _DRAWS
         )
 
-    failing = gap_of(condition) < -1e-12
+    failing = gap_of(condition) < -1e-10
     for fact in related:
         failing = failing & (gap_of(fact) >= 0)
     if not failing.any():

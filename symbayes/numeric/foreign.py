@@ -115,6 +115,8 @@ _REWRITES: MappingProxyType[type, Callable[..., Any]] = MappingProxyType(
 
 def in_known_terms(expr: sp.Basic) -> sp.Basic | None:
     """`expr` in functions that the table has, or None if it needs no rewriting."""
+    if isinstance(expr, special.LogBetween):
+        return expr.by_cases()
     rule = next((_REWRITES[kind] for kind in type(expr).__mro__ if kind in _REWRITES), None)
     return None if rule is None else rule(*expr.args)
 

@@ -165,3 +165,22 @@ def test_transform_includes_the_jacobian(shape, rate):
     assert logged.pdf(-0.4) == pytest.approx(stats.loggamma(shape, loc=-np.log(rate)).pdf(-0.4))
     assert float(logged.mean()) == pytest.approx(special.digamma(shape) - np.log(rate))
     assert sb.Normal(x, mean=0, sd=1).transform(y, x**2) == sb.ChiSquared(y, df=1)
+
+
+@pytest.mark.parametrize("centre", [0, 0.123456789, 201])
+def test_a_range_far_out_in_either_tail_keeps_its_digits(centre):
+    m = sp.Symbol("m")
+    general, expected = (
+        sb.Normal(x, mean=m, sd=1).truncate(100, 101),
+        stats.truncnorm(100 - centre, 101 - centre, centre),
+    )
+    assert float(general.mean().subs(m, centre)) == pytest.approx(expected.mean(), rel=1e-11)
+    assert general.subs(m=centre).logpdf(100.5) == pytest.approx(expected.logpdf(100.5), rel=1e-11)
+    assert sb.lambdify([x, m], general)(100.5, centre) == pytest.approx(expected.logpdf(100.5), rel=1e-11)
+    logistic = sb.Logistic(x, location=m, scale=1).truncate(800, 801).subs(m=centre)
+    assert float(logistic.mean()) == pytest.approx(stats.truncexpon(1, 800).mean(), rel=1e-11)
+
+
+def test_an_integral_that_diverges_where_its_formula_cancels_is_improper():
+    ratio = sp.besseli(1, x) / sp.besseli(0, x)  # the root below falls only as 1/(x sqrt(2))
+    assert sb.Density(sp.sqrt(1 - ratio / x - ratio**2), (x, 0, sp.oo)).is_proper is False

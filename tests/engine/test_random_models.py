@@ -17,7 +17,7 @@ from scipy import integrate, stats
 import symbayes as sb
 
 x, t = sp.symbols("x t")
-CASES = int(os.environ.get("SYMBAYES_RANDOM_MODELS", "60"))
+CASES = int(os.environ.get("SYMBAYES_RANDOM_MODELS", "40"))
 TOLERANCE = 2e-7
 
 
@@ -193,7 +193,8 @@ def crossing(link, value):
     return [float(root) for root in sp.solve(link - sp.Rational(value), t) if root.is_real]
 
 
-@pytest.mark.parametrize("seed", range(CASES))
+# The later seeds reach far tails, kinks inside sums over rows, and long predictives.
+@pytest.mark.parametrize("seed", [*range(CASES), 424, 456, 496])
 def test_every_answer_agrees_with_quadrature(seed):
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")

@@ -9,6 +9,7 @@ from symbayes.numeric.quadrature.problem import Array, Estimate, Points, Problem
 from symbayes.numeric.quadrature.scan import ROUGH
 
 DECADES = (2, 2, 4, 8, 16, 32, 32, 48, 64, 96, 128, 128)
+LATE = 5  # The step of DECADES from which no formula written by hand has a new feature.
 FARTHEST = 1e290
 HOPELESSLY_LOW = 1e5  # So far below the total, only a guess is made of the slope.
 LEVEL = 1e-11  # A slope this small is taken for 0: the integral grows like a logarithm.
@@ -67,7 +68,7 @@ def follow(problem: Problem, ends: Ends, tolerance: float, floor: Array, total: 
         doubt = size + np.log(np.where(here.sign == there.sign, drift, 1))
         # Where the values cannot be trusted any more, the end is taken to go on as it did.
         lost = ~(there.slack < 0.5) & ~(falling | rising)
-        faded = ~(falling | rising | level | stalled) & ~(np.fmax(reach, there.ceiling + distance) > allowed)
+        faded = ~(falling | rising | level | stalled) & (np.fmax(reach, there.ceiling + distance) <= allowed)
         infinite = np.isposinf(there.log)
         faded |= lost & (there.ceiling < total[ends.row] - HOPELESSLY_LOW)
         vanished = (faded & ~infinite) | np.isneginf(there.ceiling)
@@ -79,8 +80,10 @@ def follow(problem: Problem, ends: Ends, tolerance: float, floor: Array, total: 
             | infinite
         )
         divergent = (infinite & ~(earlier_decay > LEVEL)) | (stalled & (rising | level | lost))
-        size = np.select([vanished, falling, divergent], [-np.inf, size, np.inf], -np.inf)
-        doubt = np.select([vanished, falling], [-np.inf, doubt], np.inf)
+        # An integrand that held level for dozens of decades and is then 0 has only run out of digits.
+        cancelled = stalled & np.isneginf(there.ceiling) & (step >= LATE)
+        size = np.select([cancelled, vanished, falling, divergent], [np.inf, -np.inf, size, np.inf], -np.inf)
+        doubt = np.select([cancelled, vanished, falling], [np.inf, -np.inf, doubt], np.inf)
         state = np.full_like(ends.row, BEYOND)
         span = np.sort([ahead.start, np.where(ends.outward, ahead.start * np.inf, 0)], axis=0)
         beyond = Panels(ends.row, ends.frame, span[0], span[1], there.shift, size, there.sign, doubt, state)
@@ -101,7 +104,7 @@ def _sample(
     values = problem.guess(points)
     stretch = np.log(np.abs(ends.start))
     level = np.maximum(total, floor)[ends.row]
-    notable = np.fmax(reach, values.ceiling + stretch) > level + np.log(tolerance) - 10
+    notable = ~(np.fmax(reach, values.ceiling + stretch) <= level + np.log(tolerance) - 10)  # nan is notable
     soaring = (decay < -1e3) & ~(values.log - values.slack + stretch < reach)
     slow = notable & (decay > LEVEL) & (decay < 1e-3)
     sloped = ~notable & (values.ceiling > level - HOPELESSLY_LOW) & (total > floor)[ends.row]
