@@ -1,5 +1,7 @@
 """The maximum of the likelihood, and the criteria that penalise it."""
 
+from itertools import compress
+
 import numpy as np
 import sympy as sp
 
@@ -13,6 +15,7 @@ from symbayes.derivation.written import WrittenSum
 from symbayes.errors import DataError
 from symbayes.inference.joint import require_mass_one
 from symbayes.inference.matrix.linear import linear_maximum
+from symbayes.inference.matrix.samples import design_of
 from symbayes.inference.state import State
 from symbayes.integration.factors import Factor
 
@@ -33,12 +36,9 @@ def sample_size(state: State) -> sp.Expr:
     whole = all(each is None or not np.any(each % 1) for each in weights)
     if not whole or any(count.is_number and count % 1 for count in counts):
         raise DataError("This reads weights as frequencies, so they must be whole numbers.")
-    for sample in (
-        sample for sample, here in zip(state.structure.samples, state.present, strict=True) if here
-    ):
-        counts.append(
-            state.bind(Factor(sp.S.One, sample.limits).total(lambda _: False, state.structure.facts))
-        )
+    for sample in compress(state.structure.samples, state.present):
+        each = sample.row.size if design_of(sample.row) else sp.S.One  # type: ignore[attr-defined]
+        counts.append(state.bind(Factor(each, sample.limits).total(lambda _: False, state.structure.facts)))
     size = sp.Add(*counts)
     return sp.Integer(size) if size.is_Float else size
 

@@ -24,8 +24,9 @@ from symbayes.asymptotics.terms import Array
 from symbayes.derivation.recorder import record, silently
 from symbayes.derivation.steps import Equation, Given, Heading, Label, Remark
 from symbayes.distributions import Density
-from symbayes.errors import IrregularModelError, ModelError
+from symbayes.errors import IrregularModelError, ModelError, NoClosedFormError
 from symbayes.inference.joint import require_mass_one, row_factor
+from symbayes.inference.matrix.samples import is_summarised
 from symbayes.inference.state import State
 from symbayes.information.divergence import comparable, mean_log
 from symbayes.information.identities import with_least_members
@@ -192,6 +193,11 @@ def _sandwich(gaussian: Gaussian, products: Array, size: sp.Expr) -> Misspecific
 
 
 def _from_data(state: State) -> tuple[Gaussian, Misspecification]:
+    if any(is_summarised(sample.row) for sample in state.structure.samples):
+        raise NoClosedFormError(
+            "The sandwich needs each row's score, and a matrix model keeps only totals. Write the likelihood "
+            "of one row, as in Normal(y[i], mean=a + b*x[i], sd=s)."
+        )
     peak, size = scored_peak(state, "The sandwich")
     gaussian = gaussian_at(peak)
     return gaussian, _sandwich(gaussian, _score_products(gaussian), size)

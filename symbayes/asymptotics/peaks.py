@@ -18,7 +18,7 @@ from symbayes.algebra.support import restrict
 from symbayes.algebra.symbols import free, involves, listing
 from symbayes.asymptotics.estimates import Estimates, hat
 from symbayes.asymptotics.profile import Profile, profile
-from symbayes.asymptotics.search import highest
+from symbayes.asymptotics.search import MANY_ROWS, highest
 from symbayes.asymptotics.surface import Surface, Surfaces, plain_term, require_numbers
 from symbayes.asymptotics.target import Target
 from symbayes.asymptotics.terms import Array
@@ -29,6 +29,7 @@ from symbayes.inference.state import State
 from symbayes.inference.statistics import statistics_in
 from symbayes.information.pivots import shortened
 from symbayes.numeric.compiler import evaluate
+from symbayes.numeric.newton import Summit
 from symbayes.numeric.optimize import maximize_scalar
 
 _SCANNED_ROWS = 20_000  # A scan of one parameter's whole range takes some hundreds of passes over the rows.
@@ -44,7 +45,10 @@ class Peak:
 
     @property
     def estimates(self) -> Estimates:
-        return Estimates(dict(zip(self.target.variables, self.point, strict=True)) | self.target.fixed)
+        fixed = {
+            key: shortened(self.at(value), self.target.facts) for key, value in self.target.fixed.items()
+        }
+        return Estimates(dict(zip(self.target.variables, self.point, strict=True)) | fixed)
 
     def at(self, expr: sp.Expr) -> sp.Expr:
         """An expression in the coordinates, at this point."""
@@ -88,7 +92,7 @@ class NumericPeak(Peak):
     """A peak that was searched for. Its derivatives are floats."""
 
     surfaces: Surfaces | None = None
-    hessian: Array | None = None
+    summit: Summit | None = None
 
     @cached_property
     def floats(self) -> Array:
@@ -97,7 +101,10 @@ class NumericPeak(Peak):
     @cached_property
     def log_likelihood(self) -> sp.Expr:
         assert self.surfaces is not None
-        value = self.surfaces.likelihood.values(self.floats[None], guarded=True)[0]
+        if self.summit is not None and self.surfaces.whole.rows > MANY_ROWS:
+            value = self.summit.value - evaluate(self.at(self.target.prior))
+        else:
+            value = self.surfaces.likelihood.values(self.floats[None], guarded=True)[0]
         return evaluated(value + self.surfaces.constant)
 
     @property
@@ -106,8 +113,8 @@ class NumericPeak(Peak):
 
     def derivatives(self, order: int) -> Array:
         assert self.surfaces is not None
-        if order == 2 and self.hessian is not None:
-            return self.hessian
+        if order == 2 and self.summit is not None:
+            return self.summit.hessian
         return self.surfaces.whole.derivatives(self.floats, order)[0]
 
     def derivatives_of(self, expr: sp.Expr, order: int) -> Array:
@@ -286,6 +293,11 @@ def _by_newton(target: Target) -> Peak:
     )
     point = []
     for variable, axis, value in zip(target.variables, target.axes, summit.point.tolist(), strict=True):
-        point.append(next((end for end in axis.support.ends if evaluate(end) == value), sp.Float(value)))
+        point.append(
+            next(
+                (end for end in axis.support.ends if not free(end) and evaluate(end) == value),
+                sp.Float(value),
+            )
+        )
         record(Equation(Label(hat(variable).name), None, point[-1], "by Newton's method"))
-    return NumericPeak(target, tuple(point), tied, surfaces, summit.hessian)
+    return NumericPeak(target, tuple(point), tied, surfaces, summit)

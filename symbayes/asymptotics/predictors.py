@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.forms import partition, tidy
+from symbayes.algebra.forms import linear_terms, partition, size, tidy
 from symbayes.algebra.symbols import free, involves, stand_in
 
 
@@ -29,7 +29,8 @@ def in_predictors(row: sp.Expr, parameters: tuple[sp.Symbol, ...]) -> tuple[sp.E
                 row = rewritten
                 found.append(predictor)
     alone = [Predictor(symbol, ((symbol, sp.S.One),)) for symbol in parameters if symbol in free(row)]
-    return row, (*found, *alone)
+    terms = linear_terms(row, involves(each.symbol for each in (*found, *alone)))
+    return min(row, sp.Add(*(c * part for c, part in terms)), key=size), (*found, *alone)
 
 
 def _line(

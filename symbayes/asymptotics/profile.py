@@ -63,6 +63,8 @@ def profile(log: sp.Expr, axes: tuple[Axis, ...], facts: Facts, skipped: tuple[s
 
 def _stage(log: sp.Expr, axis: Axis, remaining: list[Axis], facts: Facts) -> Stage | None:
     variable = axis.variable
+    if any(variable in free(end) for other in remaining for end in other.support.ends):
+        return None
     facts |= Axis(VALUE, axis.support).facts
     log, axis = restrict(log, axis, facts)
     if axis.support.points:

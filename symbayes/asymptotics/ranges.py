@@ -7,8 +7,8 @@ from functools import lru_cache
 import sympy as sp
 
 from symbayes.algebra.support import Support
-from symbayes.algebra.symbols import free_in, listing
-from symbayes.errors import ModelError, NoClosedFormError
+from symbayes.algebra.symbols import free_in
+from symbayes.errors import ModelError
 from symbayes.inference.joint import normalised_priors
 from symbayes.inference.structure import Structure, check_domains
 from symbayes.information.likelihood import allowed, conditions_on_parameters
@@ -27,11 +27,9 @@ def without_priors(structure: Structure) -> Structure:
     flats: list[Law] = []
     for prior in structure.priors:
         row = prior.base if isinstance(prior, Plate) else prior
-        if getattr(row, "ties", None):
-            raise NoClosedFormError(
-                f"{listing(axis.variable for axis in row.axes)} are tied to each other, so they cannot be varied "
-                "one at a time. Write the likelihood in all but one of them."
-            )
+        if getattr(row, "ties", None):  # probabilities that add up to 1 keep their simplex
+            flats.append(prior)
+            continue
         for axis in (axis for axis in row.axes if axis.key in used):
             flat = (
                 row if isinstance(row, Atom) else Formula((loosened(axis, structure.unknown)[0],), sp.S.Zero)
@@ -39,6 +37,8 @@ def without_priors(structure: Structure) -> Structure:
             flats.append(replace(prior, base=flat) if isinstance(prior, Plate) else flat)
             used |= flat.symbols
     for place, flat in enumerate(flats):
+        if len(flat.axes) > 1:
+            continue
         stated = flat.axis.variable in improper and flat.axis.support != Support()
         if not (stated or flat.axis.support.discrete or flat.axis.variable.is_Matrix):
             wider = [*flats[:place], _widened(flat, structure), *flats[place + 1 :]]

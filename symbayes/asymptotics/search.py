@@ -9,7 +9,7 @@ from symbayes.numeric.newton import Summit, maximize
 _CANDIDATES = 200
 _STARTS = 4
 _SCOUTED_ROWS = 1 << 11
-_REFINED_ROWS = 1 << 15
+MANY_ROWS = 1 << 15  # Past this, each pass over the rows is worth saving.
 
 
 def highest(surface: Surface) -> tuple[Summit | None, bool]:
@@ -17,7 +17,7 @@ def highest(surface: Surface) -> tuple[Summit | None, bool]:
     scout = surface.thinned(_SCOUTED_ROWS)
     starts = _starts(scout)
     summits = _climbed(scout, starts)
-    for finer in (surface.thinned(_REFINED_ROWS), surface):
+    for finer in (surface.thinned(MANY_ROWS), surface):
         if finer.rows > scout.rows:
             # A sample of the rows may be separated where the whole is not, so only its true maxima lead on.
             leads = [summit.point for summit in summits if _is_inside(summit, surface)]
@@ -37,8 +37,9 @@ def _is_inside(summit: Summit, surface: Surface) -> bool:
 def _climbed(surface: Surface, starts: list[Array], *, first_only: bool = False) -> list[Summit]:
     """The distinct ends of the searches, highest first."""
     summits: list[Summit] = []
+    tolerance = 1e-7 if surface.rows > MANY_ROWS else 1e-14
     for start in starts:
-        summit = maximize(surface.expansion, start, surface.lower, surface.upper)
+        summit = maximize(surface.expansion, start, surface.lower, surface.upper, tolerance)
         if summit is not None and not any(_is_same(summit, other) for other in summits):
             summits.append(summit)
             if first_only:

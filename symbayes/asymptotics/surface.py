@@ -29,7 +29,12 @@ class Surface:
 
     @staticmethod
     def of(target: Target, terms: Iterable[Term]) -> Surface:
-        ends = [[_number(end, target) for end in axis.support.ends] for axis in target.axes]
+        # Past an end that moves with other coordinates, the terms themselves are undefined.
+        ends = [
+            side * np.inf if target.unknown(end) else _number(end, target)
+            for axis in target.axes
+            for side, end in zip((-1, 1), axis.support.ends, strict=True)
+        ]
         return Surface(tuple(terms), *np.reshape(ends, (-1, 2)).T)
 
     @property

@@ -17,7 +17,7 @@ from symbayes.algebra.logs import refine
 from symbayes.algebra.matrix.nodes import opened
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.sums import Limit
-from symbayes.algebra.support import Axis
+from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import free, involves, stand_in
 from symbayes.asymptotics.ranges import without_priors
 from symbayes.derivation.recorder import silently
@@ -102,8 +102,16 @@ class Target:
 
     @cached_property
     def fixed(self) -> dict[sp.Expr, sp.Expr]:
-        """The parameters whose prior is a point mass."""
-        return {law.variable: self.bind(law.value) for law in self.joint.priors if isinstance(law, Atom)}
+        """The parameters that are not free: a point mass, and the last of probabilities that add up to 1."""
+        fixed = {law.variable: self.bind(law.value) for law in self.joint.priors if isinstance(law, Atom)}
+        for *others, last in self._simplices:
+            fixed[last] = 1 - sp.Add(*others)
+        return fixed
+
+    @cached_property
+    def _simplices(self) -> list[list[sp.Expr]]:
+        tied = (law for law in self.joint.priors if getattr(law, "ties", None) and len(law.axes) > 1)
+        return [[axis.variable for axis in law.axes] for law in tied]
 
     @cached_property
     def coordinates(self) -> tuple[Coordinate, ...]:
@@ -119,8 +127,11 @@ class Target:
         laws = {axis.variable: (law, axis) for law in self.joint.priors for axis in law.axes}
         for variable in (axis.variable for axis in self.state.structure.axes):
             law, axis = laws[variable]
-            if variable.is_Matrix or getattr(law, "ties", None):
+            if variable.is_Matrix:
                 yield from self._entries(axis)
+            elif simplex := next((each for each in self._simplices if variable in each), None):
+                later = simplex[simplex.index(variable) + 1 :]
+                yield from [Axis(variable, Support(sp.S.Zero, 1 - sp.Add(*later[:-1])))] * bool(later)
             elif not isinstance(law, Atom):
                 support = loosened(axis, self.joint.unknown)[0].support
                 for row in self._rows(law.limits if isinstance(law, Plate) else ()):
@@ -132,7 +143,7 @@ class Target:
         if getattr(axis.support, "kind", None) != "real" or not vector.rows.is_Integer:
             raise NoClosedFormError(
                 f"This is worked out for scalars and for real vectors of known length, and {axis.variable} is "
-                "neither, or is tied to others. Use the posterior or the evidence."
+                "neither. Write its entries as a tuple of symbols, or use the posterior or the evidence."
             )
         return (Axis(entry) for entry in vector.as_explicit())
 
@@ -160,7 +171,7 @@ class Target:
 
     @cached_property
     def facts(self) -> Facts:
-        known = self.joint.facts
+        known = self.joint.facts.without(involves(last for *_, last in self._simplices))
         if self.bound and self.state.observed is not None:
             known = known.without(lambda gap: bool(statistics_in(gap)))
         else:

@@ -25,6 +25,7 @@ from symbayes.information.pivots import shortened
 from symbayes.integration.binding import Abstraction, binder
 from symbayes.integration.expectation import NEVER, Expected, expectation
 from symbayes.integration.laws import Atom, Law, Plate
+from symbayes.integration.matrix.parts import in_entries
 from symbayes.integration.operations import normalised
 from symbayes.integration.pieces import points_of
 
@@ -91,7 +92,7 @@ def odds_decay_rate(likelihood: Any, true: Mapping[Any, Any], wrong: Mapping[Any
 def comparable(p: Any, q: Any, *, normalise_second: bool = True) -> tuple[Law, Law, Facts]:
     """Two normalised laws in the same variables, and what their symbols satisfy."""
     densities: list[Density] = read_densities([p, q])
-    solved = [normalised(each.law, each.facts) for each in densities]
+    solved = [normalised(in_entries(each.law)[0], each.facts) for each in densities]
     first, second = solved[0].law, solved[-1].law if normalise_second else densities[1].law
     return first, in_variables_of(first, second), _facts(densities, [c for s in solved for c in s.conditions])
 

@@ -25,6 +25,7 @@ from symbayes.inference.joint import require_mass_one
 from symbayes.inference.structure import Structure
 from symbayes.information.identities import simplified
 from symbayes.information.likelihood import read_likelihood
+from symbayes.information.matrix import matrix_information
 from symbayes.information.pivots import shortened
 from symbayes.information.symmetry import standard_form
 from symbayes.integration.binding import binder, is_named
@@ -56,6 +57,8 @@ def fisher_information(likelihood: Any, *parameters: Any) -> sp.ImmutableMatrix:
     [polygamma(1, a),   -1/b],
     [           -1/b, a/b**2]])
     """
+    if (found := matrix_information(likelihood, parameters)) is not None:
+        return found
     return information(read_likelihood(likelihood, parameters)).total.applyfunc(present)
 
 
@@ -68,7 +71,7 @@ def information(structure: Structure) -> Information:
     row, facts, symbols, backs = sample.row, sample.row.assumed(structure.prior_facts), [], []
     for axis in (*structure.axes, *sample.row.axes):
         plain, there, back = in_plain_symbol(axis, facts, *row.expressions)
-        row, facts = row.map(there), facts | plain.facts
+        row, facts = row if plain is axis else row.map(there), facts | plain.facts
         symbols.append(plain.variable)
         backs.append(back)
         if plain is not axis:
@@ -127,7 +130,7 @@ def _of_row(row: Law, symbols: tuple[sp.Symbol, ...], facts: Facts) -> sp.Immuta
     """For a family, the information in its own keywords, carried to the parameters by the chain rule."""
     with silently():
         named = normalised(row, facts).law
-    if not isinstance(named, Member):
+    if type(named) is not Member:
         law = named if is_named(named) or len(row.axes) > 1 else row
         if isinstance(law, Formula) or (isinstance(law, Mix) and not law.finite):
             law = Formula(row.axes, row.log_density, normalised=True)

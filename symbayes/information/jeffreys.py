@@ -23,6 +23,7 @@ from symbayes.inference.structure import Structure, check_domains
 from symbayes.information.fisher import Information, information
 from symbayes.information.identities import simplified
 from symbayes.information.likelihood import read_likelihood
+from symbayes.information.matrix import matrix_jeffreys
 from symbayes.integration.elimination import update
 from symbayes.integration.laws import Chain, Formula, Law, chain
 from symbayes.integration.operations import require_finite
@@ -47,6 +48,8 @@ def jeffreys_prior(likelihood: Any, *parameters: Any, independent: bool = False)
     >>> sb.jeffreys_prior(normal, "m", "s").expr, sb.jeffreys_prior(normal, "m", "s", independent=True).expr
     (s**(-2), 1/s)
     """
+    if (prior := matrix_jeffreys(likelihood, parameters, independent)) is not None:
+        return prior
     structure = read_likelihood(likelihood, parameters)
     found = information(structure)
     _require_ranges(structure)

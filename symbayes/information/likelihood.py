@@ -20,6 +20,7 @@ from symbayes.errors import ImproperError, ModelError
 from symbayes.inference.structure import Sample, Structure, on_allowed_range, read_densities
 from symbayes.integration.integral import closed_integral
 from symbayes.integration.laws import Formula, Law, Plate
+from symbayes.integration.matrix.parts import in_entries
 from symbayes.integration.operations import is_normalised
 
 
@@ -28,7 +29,7 @@ def conditions_on_parameters(rows: Iterable[Law]) -> list[Condition]:
     found: list[Condition] = []
     for row in rows:
         # In mean=log(t), it is the logarithm that needs t > 0, and not the family.
-        exps = (sp.exp(expr, evaluate=False) for expr in row.expressions if free(expr))
+        exps = (sp.exp(expr, evaluate=False) for expr in _scalars(row) if free(expr))
         needs = [*row.requirements, *(each for expr in exps for each in implied_by(expr, NO_FACTS))]
         own = reduce(Facts.__or__, (axis.facts for axis in row.axes))
         # What one condition settles may split another, as a > 0 does a*b > 0.
@@ -37,6 +38,10 @@ def conditions_on_parameters(rows: Iterable[Law]) -> list[Condition]:
         parts = (part for each in known if each not in own.known for part in _factors(each))
         found += [end for part in parts for end in _at_ends(part, row)]
     return found
+
+
+def _scalars(row: Law) -> list[sp.Expr]:
+    return [expr for expr in row.expressions if isinstance(expr, sp.Expr) and not expr.is_Matrix]
 
 
 def _convergence(row: Law, facts: Facts) -> tuple[Condition, ...]:
@@ -88,7 +93,7 @@ def read_likelihood(likelihood: Any, parameters: tuple[Any, ...]) -> Structure:
         raise ModelError("Name the parameters after the likelihood.")
     flats = [Flat(parameter) for parameter in parameters]
     density, *named = read_densities([likelihood, *flats])
-    sample = _sample(density.law)
+    sample = _sample(in_entries(density.law)[0])
     axes = [each.law.axis for each in named]
     if len({axis.key for axis in axes}) < len(axes) or any(axis.symbol.is_Indexed for axis in axes):
         raise ModelError("Name each parameter once, and without an index.")

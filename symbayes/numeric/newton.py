@@ -55,7 +55,7 @@ class _Box:
         logs = np.where(self.below, below, 0) - np.where(self.above, above, 0)
         return np.where(self.below | self.above, logs, point[self.free])
 
-    def _chart(self, at: Array) -> tuple[Array, Array, Array]:
+    def chart(self, at: Array) -> tuple[Array, Array, Array]:
         """The free coordinates, and their first and second derivatives."""
         lower, upper, up, down = self.lower[self.free], self.upper[self.free], np.exp(at), np.exp(-at)
         left, right = (upper - lower) / (1 + down), (upper - lower) / (1 + up)
@@ -71,7 +71,7 @@ class _Box:
     def visit(self, at: Array) -> _Place | None:
         """None where the function or its derivatives are not finite."""
         point = self.lower.copy()
-        point[self.free], slope, bend = self._chart(at)
+        point[self.free], slope, bend = self.chart(at)
         value, gradient, hessian = self.function(point)
         gradient = gradient[self.free]
         curvature = -hessian[np.ix_(self.free, self.free)] * np.outer(slope, slope) - np.diag(gradient * bend)
@@ -114,9 +114,12 @@ class _Box:
         return there
 
 
-def maximize(function: Expansion, start: Array, lower: Array, upper: Array) -> Summit | None:
-    """The local maximum uphill from `start`, which may be at an end; None if the function is not finite there.
+def maximize(
+    function: Expansion, start: Array, lower: Array, upper: Array, tolerance: float = 1e-14
+) -> Summit | None:
+    """The local maximum uphill from `start`, perhaps at an end; None if the function is not finite there.
 
+    The search stops when one more step would change the Hessian by less than the relative `tolerance`.
     A coordinate whose two ends are equal is held fixed.
 
     >>> from symbayes.numeric.newton import maximize
@@ -130,37 +133,47 @@ def maximize(function: Expansion, start: Array, lower: Array, upper: Array) -> S
         if (first := box.visit(box.unbounded(start))) is None:
             return None
         path = [first]
-        while len(path) < _MAX_STEPS and not _has_arrived(path) and (there := box.advance(path[-1])):
+        while (
+            len(path) < _MAX_STEPS and not _has_arrived(path, tolerance) and (there := box.advance(path[-1]))
+        ):
             path.append(there)
         last, moving = path[-1], np.zeros(len(start), bool)
         if _is_maximum(path):
-            return Summit(last.point, last.value, last.hessian, "maximum", moving)
+            point = last.point.copy()
+            point[box.free] = box.chart(last.at + last.step)[0]
+            return Summit(point, last.value + last.gain / 2, last.hessian, "maximum", moving)
         for place, end in _ends_approached(box, path):
             fixed = [
                 np.where(np.arange(len(start)) == place, end, each) for each in (last.point, lower, upper)
             ]
-            summit = maximize(function, *fixed)
+            summit = maximize(function, fixed[0], fixed[1], fixed[2], tolerance)
             if summit is not None and summit.value >= last.value - 1e-9 * max(1, abs(last.value)):
                 return summit
         moving[box.free] = _escaping(path)
     return Summit(last.point, last.value, last.hessian, "escape" if moving.any() else "ridge", moving)
 
 
-def _has_arrived(path: list[_Place]) -> bool:
-    """The gain is negligible, or is so small that rounding keeps it from falling."""
-    if len(path) < 2:
+def _has_arrived(path: list[_Place], tolerance: float) -> bool:
+    """The next step is negligible, or the gain is so small that rounding keeps it from falling."""
+    if len(path) < 2 or path[-1].gain > 1e-6:
         return False
     before, last = path[-2:]
-    return last.gain < 1e-22 * min(1e6, max(1, abs(last.value))) or 0.9 * before.gain <= last.gain < 1e-6
+    if last.gain < 1e-22 or last.gain >= 0.9 * before.gain:
+        return True
+    return _change(path) * np.sqrt(last.gain / before.gain) < tolerance
+
+
+def _change(path: list[_Place]) -> float:
+    """The relative change in the curvature over the last step; infinite unless it is positive definite."""
+    before, last = path[-2:][0], path[-1]
+    if last.whitener is None:
+        return np.inf
+    return float(np.abs(last.whitener.T @ (last.curvature - before.curvature) @ last.whitener).max(initial=0))
 
 
 def _is_maximum(path: list[_Place]) -> bool:
     """At a true maximum the curvature has settled. On the way to infinity it keeps shrinking."""
-    last = path[-1]
-    if last.whitener is None or last.gain > 1e-6:
-        return False
-    change = last.whitener.T @ (last.curvature - path[-2:][0].curvature) @ last.whitener
-    return bool(np.abs(change).max(initial=0) < 0.05)
+    return path[-1].gain <= 1e-6 and _change(path) < 0.05
 
 
 def _nearly_there(path: list[_Place]) -> _Place:
