@@ -65,6 +65,7 @@ from symbayes.information.jeffreys import jeffreys_prior
 from symbayes.model import Model
 from symbayes.printing.objects import latex
 from symbayes.regression.linear import autoregression, linear_regression
+from symbayes.regression.logistic import logistic_regression
 from symbayes.selection.comparison import compare
 from symbayes.selection.factors import bayes_factor, jeffreys_scale, log_bayes_factor
 from symbayes.testing import check
@@ -143,6 +144,7 @@ __all__ = [
     "latex",
     "linear_regression",
     "log_bayes_factor",
+    "logistic_regression",
     "odds_decay_rate",
     "source",
 ]

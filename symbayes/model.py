@@ -31,7 +31,7 @@ class Model(LargeSampleDoors, CriteriaDoors, Typeset):
     """A likelihood, or a list of them for independent samples, and the priors of its parameters.
 
     The likelihood is repeated `n` times, independently given the parameters; by default `n` is a symbol.
-    One that is written with an index, or as a `Product`, is already the whole sample. Any density may be text.
+    One with an index, or typed as a `Product`, is already the whole sample. Any density may be text.
 
     >>> model = sb.Model("x ~ Poisson(rate=theta)", "theta ~ Gamma(shape=a, rate=b)")
     >>> model.posterior()
@@ -81,7 +81,8 @@ class Model(LargeSampleDoors, CriteriaDoors, Typeset):
     def observe(self, /, *values: Any, weights: Any = None, **columns: Any) -> Model:
         """The model with data: values, columns by name, a frame, a `Summary`, or an event such as x > 5.
 
-        The first call replaces the symbolic sample, and later ones append. Weights are powers of the rows' likelihoods.
+        The first call replaces the symbolic sample, and later ones append.
+        Weights are powers of the rows' likelihoods.
 
         >>> model = sb.Model("x ~ Poisson(rate=r)", "r ~ Gamma(shape=2, rate=1)")
         >>> model.observe([2, 0]).observe([3, 1]).posterior()
@@ -170,7 +171,7 @@ class Model(LargeSampleDoors, CriteriaDoors, Typeset):
         return draw_update(self.state, parameter, ax)
 
     def conjugacy(self) -> Conjugacy:
-        """Whether the posterior stays in the prior's family, with the `.updates` if so and the `.reason` if not.
+        """Whether the posterior stays in the prior's family, with `.updates` if so and `.reason` if not.
 
         >>> bool(sb.Model("x ~ Gamma(shape=a, rate=1)", "a ~ Exponential(rate=1)").conjugacy())
         False

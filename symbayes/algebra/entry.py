@@ -28,7 +28,7 @@ def _simplest_between(low: Fraction, high: Fraction) -> Fraction:
 
 
 def exact(number: object) -> sp.Expr:
-    """A Python or NumPy number in SymPy: a small fraction where a float stands for one, else its binary value."""
+    """A Python or NumPy number in SymPy. A float is the small fraction that it stands for, if any."""
     if isinstance(number, numbers.Integral | np.bool_):
         return sp.Integer(int(number))
     if isinstance(number, Fraction | sp.Rational):
@@ -54,7 +54,7 @@ def exact(number: object) -> sp.Expr:
 
 
 def as_datum(value: object) -> sp.Expr:
-    """A data value in SymPy. A float keeps its binary value, where one in a formula would become a fraction."""
+    """A data value in SymPy. Unlike in a formula, a float keeps its binary value."""
     return (
         sp.Float(value, precision=WORKING_BITS)
         if isinstance(value, float)
@@ -114,7 +114,7 @@ def as_event(value: object) -> Boolean:
     """A relation, or relations joined by &, | and ~."""
     if isinstance(value, bool | np.bool_):
         raise ModelError(
-            f"The event is the Python value {value}: == compares expressions. Write sp.Eq(x, 0) or sp.Ne(x, 0)."
+            f"The event is the Python value {value}: == compares expressions. Write sp.Eq(x, 0)."
         )
     event = as_expression(value)
     if not isinstance(event, Boolean) or isinstance(event, sp.Symbol):

@@ -54,7 +54,7 @@ class Range(NamedTuple):
         return _hull([*self.ends, *other.ends])
 
     def magnitude(self) -> Range:
-        ends = [(abs(value), is_open) for value, is_open in self.ends]
+        ends: list[tuple[Real, bool]] = [(max(value, -value), is_open) for value, is_open in self.ends]
         return _hull([*ends, (0, False)] if self.low < 0 < self.high else ends)
 
     def through(self, monotone: Callable[[Real], Real]) -> Range:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import lru_cache
+from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -208,7 +209,7 @@ def refine(expr: sp.Expr, facts: Facts) -> sp.Expr:
         return _refine_cases(expr, facts)
     args = [refine(arg, facts) for arg in expr.args]
     if expr.is_Pow:
-        return _refine_power(*args, facts)
+        return _refine_power(args[0], args[1], facts)
     if isinstance(expr, sp.Abs):
         unknown, signed = partition(
             sp.Mul.make_args(as_fraction(args[0])), lambda f: facts.sign(f) is not None
@@ -276,7 +277,7 @@ def _refine_cases(cases: sp.Piecewise, facts: Facts) -> sp.Expr:
     return sp.Piecewise(*branches) if branches else sp.nan
 
 
-def extreme(kind: type, candidates: list[sp.Expr], facts: Facts) -> sp.Expr:
+def extreme(kind: Any, candidates: list[sp.Expr], facts: Facts) -> sp.Expr:
     """`sp.Max` or `sp.Min` of the candidates, less those that the facts rule out."""
     sign = 1 if kind is sp.Max else -1
     flat = [arg for each in candidates for arg in (each.args if isinstance(each, kind) else (each,))]

@@ -173,9 +173,9 @@ def _take_binomials(table: LogTerms) -> list[sp.Expr]:
 
 def _factor(coefficient: sp.Expr, part: sp.Expr) -> sp.Expr | None:
     """exp(coefficient * part) without the exp; None where it is better left."""
-    if not free(part) and not free(coefficient) and isinstance(part, sp.log | LogGamma | LogBeta):
-        if all(arg.is_Rational for arg in part.args):
-            return _exact_value(coefficient, part)
+    of_fractions = isinstance(part, sp.log | LogGamma | LogBeta) and all(arg.is_Rational for arg in part.args)
+    if of_fractions and not free(coefficient):
+        return _exact_value(coefficient, part)
     if isinstance(part, sp.log) and not free(part) and part.args[0].has(Exp):
         return settle(part.args[0]) ** coefficient if coefficient.is_Integer else None
     if isinstance(part, sp.log):

@@ -84,7 +84,7 @@ def _unrolled(node: sp.Expr, args: list[sp.Basic]) -> sp.Expr | None:
     heads = 2 if isinstance(node, Reduction) else 1
     rows = [sp.Tuple(*args[:heads], *args[heads:])]
     for _ in args[heads:]:
-        longer = []
+        longer: list[sp.Tuple] = []
         for row in rows:
             index, first, last = row[-1]
             if not (first.is_Integer and last.is_Integer):
@@ -179,7 +179,7 @@ def substituter(mapping: Mapping[sp.Basic, sp.Basic]) -> Callable[[sp.Basic], sp
         )
 
     def by_coefficients(node: sp.Expr) -> sp.Expr:
-        """n*log(q) - s*log(q) at q = 0 depends on n - s, so each infinite log's coefficient is gathered first."""
+        """n*log(q) - s*log(q) at q = 0 depends on n - s, so the coefficients are gathered first."""
         terms = []
         for coefficient, part in linear_terms(node, holds_infinite_log):
             value, size = visit(coefficient), sp.Mul(*map(visit, sp.Mul.make_args(part)))

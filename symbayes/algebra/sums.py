@@ -199,7 +199,7 @@ class _Summer:
         return self._squares(weight, others + merged)
 
     def _squares(self, weight: sp.Expr, terms: Terms) -> sp.Expr:
-        """The sum of weight * (sum of c * s)**2 as centred squares, by projecting out one column at a time."""
+        """The sum of weight * (sum of c * s)**2 as centred squares, projecting out a column at a time."""
         (coefficient, column), *rest = terms
         length = self._squared_length(weight, column)
         if not rest:

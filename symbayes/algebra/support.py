@@ -170,5 +170,6 @@ def restrict(log_kernel: sp.Expr, axis: Axis, facts: Facts) -> tuple[sp.Expr, Ax
         side = chart.direction  # type: ignore[union-attr]
         if support.discrete:
             bound = _whole(bound, side, indicated(node).strict, facts)
-        support = support.narrowed(*((bound, sp.oo) if side == 1 else (-sp.oo, bound)), facts)
+        lower, upper = (bound, sp.oo) if side == 1 else (-sp.oo, bound)
+        support = support.narrowed(lower, upper, facts)
     return sp.Add(*kept), axis.on(support)

@@ -27,7 +27,7 @@ def free(expr: sp.Basic) -> frozenset[sp.Basic]:
 
 
 def unbound_nodes(expr: sp.Basic) -> Iterator[sp.Basic]:
-    """The sub-expressions, innermost first, without going into sums, integrals or anything else that binds."""
+    """The sub-expressions, innermost first, without going into sums, integrals and the like."""
     if not getattr(expr, "bound_symbols", None):
         for arg in expr.args:
             yield from unbound_nodes(arg)

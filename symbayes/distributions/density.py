@@ -63,7 +63,7 @@ class Density(Questions, Typeset):
         names: Any = frozenset(),
         context: frozenset[sp.Basic] = frozenset(),
     ) -> None:
-        """`facts` and `context` are its model's facts and symbols; `names` are the symbols given only by name."""
+        """`facts` and `context` are its model's facts and symbols; `names` were given only as text."""
         self.__dict__.update(
             law=law,
             facts=facts,

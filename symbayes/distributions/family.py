@@ -37,7 +37,8 @@ def _read_keywords(
     name = cls.__name__
     if positional:
         raise ModelError(f"{name} takes its parameters by keyword, since conventions differ: {usage(cls)}.")
-    values, stated = {}, []
+    values: dict[str, sp.Expr] = {}
+    stated: list[Condition] = []
     for keyword, raw in given.items():
         if keyword not in cls.keywords and keyword not in cls.spellings:
             known = [*cls.keywords, *cls.spellings]
@@ -74,7 +75,7 @@ def _read_variable(variable: Any) -> sp.Expr:
 class Family(Density, FamilyRule):
     """A density with a name. Subclass it to add a family: the engine then recognises it in any kernel.
 
-    Declare `keywords`, `bounds`, `formula` and `fit`; `symbayes.integration.family.FamilyRule` lists the rest.
+    Declare `keywords`, `bounds`, `formula` and `fit`; `symbayes.extending.FamilyRule` lists the rest.
 
     >>> issubclass(sb.Gamma, sb.Family)
     True

@@ -65,7 +65,7 @@ def _support_of_set(values: sp.Set, discrete: bool) -> Support:
 
 
 def read_range(spec: Any, discrete: bool) -> tuple[Axis | None, sp.Expr, sp.Expr]:
-    """The axis (None if nothing gives the support), the variable, and a log indicator for gaps in the support."""
+    """The axis (None if nothing gives the support), the variable, and a log indicator for any gaps."""
     parts = list(spec) if isinstance(spec, tuple | list | sp.Tuple) else [spec]
     if not 1 <= len(parts) <= 3:
         raise ModelError("A range is (x, lower, upper), (x, a set), or a bare x with assumptions.")
@@ -114,7 +114,8 @@ def _axis_from_cases(expr: sp.Expr, variable: sp.Expr, discrete: bool) -> Axis:
             )
     if not any(node.has(variable) for node in expr.atoms(sp.Piecewise, sp.Heaviside)):
         raise ModelError(
-            f"The support of {variable} is not known. Give its range, as in Density(expr, ({variable}, 0, sp.oo)), "
+            f"The support of {variable} is not known. "
+            f"Give its range, as in Density(expr, ({variable}, 0, sp.oo)), "
             f'or its assumptions, as in sp.Symbol("{variable}", positive=True).'
         )
     return Axis(variable, Support(discrete=discrete))

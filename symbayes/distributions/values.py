@@ -86,9 +86,9 @@ def _note_lengths(
     key: sp.Basic, nested: tuple[Any, ...], ranges: list[Any], origin: int, lengths: Values
 ) -> None:
     outer, *inner = ranges
-    found = [length_as_value(*outer, len(nested), key)] if outer else []
+    found = [length_as_value(outer[0], outer[1], len(nested), key)] if outer else []
     if inner and inner[0] and all(isinstance(group, tuple) for group in nested):
-        sizes = [length_as_value(*inner[0], len(group), key) for group in nested]
+        sizes = [length_as_value(inner[0][0], inner[0][1], len(group), key) for group in nested]
         symbol = next(iter(sizes[0]), None) if sizes else None
         if isinstance(symbol, sp.Indexed):
             sizes = [{symbol.base: Sequence(tuple(size[symbol] for size in sizes), origin)}]
@@ -96,7 +96,7 @@ def _note_lengths(
     for symbol, length in (pair for each in found for pair in each.items()):
         if lengths.setdefault(symbol, length) != length:
             raise DataError(
-                f"The sequences differ in length: {key} makes {symbol} {length}, not {lengths[symbol]}."
+                f"Sequences differ in length: {key} makes {symbol} {length}, not {lengths[symbol]}."
             )
 
 

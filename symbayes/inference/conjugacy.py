@@ -160,7 +160,7 @@ def conjugate_prior(likelihood: Any, *parameters: Any) -> Density:
     observed = involves(axis.key for axis in structure.samples[0].row.axes)
     if tangled := [part for _, part in terms if observed(part)]:
         raise ModelError(
-            f"No family of fixed size is conjugate: the term {present(tangled[0])} ties the data to the parameters."
+            f"No family of fixed size is conjugate: {present(tangled[0])} ties data to parameters."
         )
     signs = [-1 if joint.facts.sign(c) == -1 else 1 for c, _ in terms]
     log_kernel = sp.Add(

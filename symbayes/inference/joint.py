@@ -132,7 +132,7 @@ def _with_completed_square(law: Law, facts: Facts) -> Law:
 
 @lru_cache(maxsize=256)
 def row_factor(structure: Structure, sample: Sample) -> Factor:
-    """The log likelihood of one row, with its limits; the indicators in it are those that hold a parameter."""
+    """The log likelihood of one row, with its limits and the indicators that hold a parameter."""
     facts = model_facts(structure)
     if is_summarised(sample.row):
         return Factor(refine(log_likelihood(sample), facts))
@@ -167,7 +167,8 @@ def joint_density(
         record(*(Given("prior", prior) for prior in structure.priors), Heading("Likelihood"))
     for plate in (law for law in priors if isinstance(law, Plate)):
         facts |= facts_of_sums(facts.without(scalar), plate.limits)
-    factors, totals, data = [], [], []
+    factors, totals = [], []
+    data: list[sp.Basic] = []
     for sample in (sample for sample, here in zip(structure.samples, present, strict=True) if here):
         row = row_factor(structure, sample)
         data += (observed := tuple(axis.key for axis in sample.row.axes))
@@ -219,6 +220,6 @@ def require_mass_one(structure: Structure, law: Law, purpose: str) -> None:
         defect = "infinite"
     if defect is not None:
         raise ModelError(
-            f"{purpose} needs the density of {listing(axis.variable for axis in row.axes)} to have mass 1, but its "
-            f"mass is {defect}. Put in its normalising constant, or use .normalize()."
+            f"{purpose} needs the density of {listing(axis.variable for axis in row.axes)} to have "
+            f"mass 1, but its mass is {defect}. Put in its normalising constant, or use .normalize()."
         )

@@ -22,7 +22,13 @@ from symbayes.inference.joint import Event, model_facts, normalised_priors
 from symbayes.inference.matrix.observations import require_agreement
 from symbayes.inference.matrix.samples import is_summarised
 from symbayes.inference.state import Observed, State
-from symbayes.inference.statistics import column_name, columns_of, row_checks, sufficient_statistics
+from symbayes.inference.statistics import (
+    column_name,
+    columns_of,
+    row_checks,
+    rows_have_positions,
+    sufficient_statistics,
+)
 from symbayes.inference.structure import Sample, Structure
 from symbayes.integration.binding import binder
 
@@ -72,7 +78,14 @@ def _domains(structure: Structure) -> Facts:
 
 def _check_sizes(state: State) -> None:
     """A sample size that the user fixed must be the number of observations."""
+    counts: dict[sp.Expr, sp.Expr] = {}
     for sample, data in zip(state.structure.samples, state.observed or (), strict=False):
+        if (
+            data.count != 0
+            and sample.limits
+            and counts.setdefault(sample.limits[-1][2], data.count) != data.count
+        ):
+            raise DataError(f"The samples share the size {sample.limits[-1][2]}, but differ in length.")
         if len(sample.limits) > 1 or (data.summary is None and not state.events):
             continue
         _, first, last = sample.limits[0] if sample.limits else (None, sp.S.One, sp.S.One)
@@ -147,11 +160,15 @@ def reread(state: State, place: int, data: Observed) -> Observed:
 def _appended(state: State, place: int, data: Observed, batch: Table | Summary) -> Observed:
     if isinstance(batch, Summary):
         sample = state.valued.samples[place]
+        if rows_have_positions(state.valued, sample):
+            raise DataError("This model needs the rows themselves, in their order, and not a Summary.")
         summary, tables = batch.validate(row_checks(state.valued, sample), sample.names[0]), data.tables
     else:
         batch = _with_known_columns(state, place, batch, sum(table.size for table in data.tables))
         if not batch.size:
             return data
+        if batch.weights is not None and rows_have_positions(state.structure, state.structure.samples[place]):
+            raise DataError("Weights cannot be used where a row's position or its own parameter matters.")
         if data.tables and set(batch.names) != set(data.tables[0].names):
             raise DataError(
                 f"Earlier rows had the columns {listing(data.tables[0].names)}. Give the same ones."
@@ -174,9 +191,7 @@ def _named_columns(state: State, values: tuple[Any, ...], keywords: Columns) -> 
             f"The model has no data named {name}; it has {listing(known)}.{suggestion(name, known)}"
         )
     if len(values) > 1 or not (values or keywords):
-        raise DataError(
-            "Give the data as one list, array or frame, or by name: observe([2, 0, 3]) or observe(y=..., t=...)."
-        )
+        raise DataError("Give the data as one list, array or frame, or by name, as in observe(y=..., t=...).")
     if not values:
         return keywords
     observed = [name for sample in structure.samples for name in sample.names]

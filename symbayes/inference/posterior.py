@@ -126,7 +126,8 @@ def log_evidence(state: State) -> sp.Expr:
     def derive(joint: JointDensity) -> Solved:
         if joint.improper:
             raise ImproperError(
-                f"The prior of {listing(joint.improper)} is improper, so the evidence has an arbitrary factor. "
+                f"The prior of {listing(joint.improper)} is improper, "
+                "so the evidence has an arbitrary factor. "
                 "Use a proper prior; or, to compare models, a fractional or an intrinsic Bayes factor."
             )
         solved = derive_posterior(joint).times(joint.constant)

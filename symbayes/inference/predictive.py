@@ -68,7 +68,7 @@ def future_law(state: State, future: Any) -> Law:
     law = density.law
     if isinstance(law, Plate) or any(axis.key in shared for axis in law.axes):
         raise ModelError(
-            f"A prediction is of one new quantity with a name of its own, not of {listing(density.variables)}."
+            f"A prediction is of one quantity with a new name, not of {listing(density.variables)}."
         )
     return law
 

@@ -29,7 +29,7 @@ from symbayes.inference.matrix.samples import column_labels
 from symbayes.inference.matrix.summary import MatrixSummary
 from symbayes.inference.statistics import as_sums, columns_of, separated, statistic_of, statistics_in
 from symbayes.inference.structure import Sample, Structure, with_values
-from symbayes.integration.binding import binder, broken, is_named, is_sound
+from symbayes.integration.binding import binder, broken, is_named, still_holds
 from symbayes.integration.factors import Factor
 from symbayes.integration.laws import Change, Mix
 from symbayes.integration.matrix.laws import with_labels
@@ -160,7 +160,7 @@ class State:
         return joint_density(self.structure, self.present, self.events)
 
     def bound_joint(self) -> JointDensity:
-        """The joint density with the values and the data in it, except for its `constant`; `bind` does that."""
+        """The joint density with the values and the data in it, except in its `constant`."""
         put = binder(self.scalars)
         events = tuple(Event(event.law.map(put), put(event.holds), event.weight) for event in self.events)
         joint = replace(joint_density(self.valued, self.present, events), valued=True)
@@ -212,7 +212,7 @@ class State:
         return mapping
 
     def _loose_columns(self, sample: Sample, data: Observed, exprs: list[sp.Expr], mapping: Values) -> Values:
-        """Columns whose entries stand outside any statistic, as y[j] does in the posterior of its own rate."""
+        """Columns whose entries stand outside any statistic, as y[j] does in its own rate's posterior."""
         bases = {entry.base for entry in columns_of(self.structure, sample)}
         loose = [
             base
@@ -221,18 +221,17 @@ class State:
         ]
         if loose and (data.rows.weights is not None or data.rows.size > MAX_UNROLLED):
             error = DataError if data.rows.weights is not None else LimitError
-            raise error(
-                f"This answer is written row by row, which needs at most {MAX_UNROLLED:,} rows and no weights."
-            )
+            raise error(f"An answer written row by row needs at most {MAX_UNROLLED:,} rows and no weights.")
         return {
             base: Sequence(as_data(data.rows.column(base.name).tolist()), int(sample.limits[0][1]))
             for base in loose
         }
 
-    def _statistic(self, node: sp.Expr, *, whole: bool = False) -> sp.Expr | None:
+    def _statistic(self, node: sp.Expr) -> sp.Expr | None:
         """A statistic's value; None if it is not over the observed columns of one sample."""
         bases = {symbol.name for symbol in free(node) if isinstance(symbol, sp.IndexedBase)}
-        for sample, data in zip(self.structure.samples, self.observed or (), strict=False):
+        pairs = zip(self.structure.samples, self.observed or (), strict=False)
+        for sample, data in sorted(pairs, key=lambda pair: tuple(node.limits[0]) not in pair[0].limits):
             if data.count == 0 or len(sample.limits) != 1 or len(node.limits) != 1:
                 continue
             columns = columns_of(self.structure, sample)
@@ -241,9 +240,7 @@ class State:
                 bases and node.limits[0][0] == sample.limits[0][0]
             )
             if same_range and bases <= set(given) and node.atoms(sp.Indexed) <= columns.keys():
-                return self._evaluate(
-                    node if whole else separated(node, self.structure, sample), sample, data
-                )
+                return self._evaluate(separated(node, self.structure, sample), sample, data)
         return None
 
     def _evaluate(self, expr: sp.Expr, sample: Sample, data: Observed) -> sp.Expr:
@@ -266,7 +263,7 @@ class State:
     def answer(
         self, derive: Callable[[JointDensity], Solved], *, mass: bool = False
     ) -> tuple[Solved, JointDensity]:
-        """What `derive` gives for this model: its law, or its log mass if `mass`, with the values and the data in.
+        """What `derive` gives, with the values and the data in its law, and in its log mass if `mass`.
 
         A result in named families is derived once, in symbols. Any other may take a better form once
         the numbers are known, and a broken condition needs a reason, so those are derived again.
@@ -285,10 +282,9 @@ class State:
                     if is_named(general.law) and not general.obstacle
                     else None
                 )
-            if solved is not None and is_sound(solved.law) and not broken(solved.conditions):
-                if not solved.log_mass.has(sp.nan, sp.zoo):
-                    record(*steps)
-                    return solved, joint
+            if solved is not None and still_holds(solved):
+                record(*steps)
+                return solved, joint
         joint = self.bound_joint()
         return self._bound(derive(joint), joint, mass), joint
 

@@ -48,6 +48,13 @@ def columns_of(structure: Structure, sample: Sample) -> dict[sp.Expr, sp.Symbol]
     return {entry: sp.Symbol(column_name(entry)) for entry in whole_row}
 
 
+@lru_cache(maxsize=256)
+def rows_have_positions(structure: Structure, sample: Sample) -> bool:
+    """Whether the likelihood uses a row's index for more than finding its data."""
+    without_data = substitute(sp.Tuple(*sample.row.expressions), columns_of(structure, sample))
+    return any(limit[0] in free(without_data) for limit in sample.limits)
+
+
 def as_sums(node: sp.Expr) -> sp.Expr:
     """A mean or a spread, by its definition."""
     if isinstance(node, Spread):
@@ -57,7 +64,7 @@ def as_sums(node: sp.Expr) -> sp.Expr:
 
 @lru_cache(maxsize=4_096)
 def separated(node: sp.Expr, structure: Structure, sample: Sample) -> sp.Expr:
-    """A statistic over the whole sample, with the symbols that are not data outside it wherever they can be."""
+    """A statistic over the whole sample, with the symbols that are not data outside it if they can be."""
     ((index, first, last),), limit = sample.limits, tuple(node.limits[0])
     if type(node) is sp.Sum and limit != (index, first, last):
         inside = sp.And(
@@ -98,9 +105,8 @@ def sufficient_statistics(structure: Structure, sample: Sample, mergeable: bool)
     columns = columns_of(structure, sample)
     total = row_factor(structure, sample).total(structure.unknown, model_facts(structure))
     found: list[Statistic] = []
-    for node in (
-        part for node in statistics_in(total) for part in statistics_in(separated(node, structure, sample))
-    ):
+    parts = (separated(whole, structure, sample) for whole in statistics_in(total))
+    for node in statistics_in(sp.Tuple(*parts)):
         if not any(map(statistics_in, node.args[:-1])):
             found.append(statistic_of(node, columns))
         elif mergeable:
@@ -149,9 +155,10 @@ def row_checks(structure: Structure, sample: Sample) -> tuple[Check, ...]:
     for condition in sample.row.assumed(priors).known:
         if in_row(condition.gap) and not unknown(condition.gap):
             require(condition)
-        elif in_row(condition.gap):
+        elif in_row(condition.gap) and not priors.holds(condition):
             parameters = [leaf for leaf in leaves([condition.gap]) if unknown(leaf)]
-            words = f"{Condition(substitute(condition.gap, columns), condition.strict)} wherever the prior has mass"
+            rule = Condition(substitute(condition.gap, columns), condition.strict)
+            words = f"{rule} wherever the prior has mass"
             for point in (
                 point for scale in (1e-4, 1e4) for point in probes(parameters, priors, 3, scale=scale)
             ):

@@ -171,7 +171,8 @@ def read_structure(
         if isinstance(law, Plate)
         for limit in law.limits
     }
-    samples, fixed = [], {}
+    samples = []
+    fixed: dict[sp.Basic, sp.Basic] = {}
     for density, size in zip(observed, sizes, strict=True):
         suffix = f"_{density.law.axes[0].key.name}" * (len(observed) > 1)
         sample = _read_sample(density.law, size, suffix, taken, stated)
@@ -201,7 +202,7 @@ def _free_indices(law: Law) -> list[sp.Symbol]:
 
 
 def _with_limits(law: Law, stated: dict[sp.Symbol, Limit], size: sp.Expr | None) -> Law:
-    """An index with no range of its own takes the one stated elsewhere, or runs from 1 to the sample's size."""
+    """An index with no range takes the one stated elsewhere, or runs from 1 to the sample's size."""
     indices = _free_indices(law)
     if not indices:
         return law
@@ -288,7 +289,8 @@ def _check_roles(structure: Structure, densities: list[Density]) -> None:
             names
         ):
             raise ModelError(
-                f"A prior cannot involve the observed {listing(clash)}. The likelihood comes first, then the priors; "
+                f"A prior cannot involve the observed {listing(clash)}. "
+                "The likelihood comes first, then the priors; "
                 "to go on from a posterior, observe more data on its model."
             )
     by_name(frozenset().union(*map(symbols_of, densities)))
@@ -296,7 +298,7 @@ def _check_roles(structure: Structure, densities: list[Density]) -> None:
     if not any(axis.key in used for axis in structure.axes):
         raise ModelError(
             f"The likelihood does not involve {listing(axis.variable for axis in structure.axes)}; "
-            f"its symbols are {listing(structure.samples[0].law.symbols - {s for limit in structure.limits for s in free(limit[2])})}."
+            f"its symbols are {listing(structure.samples[0].row.symbols)}."
         )
 
 

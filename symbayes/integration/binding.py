@@ -18,6 +18,7 @@ from symbayes.errors import ModelError
 from symbayes.integration.family import Domain
 from symbayes.integration.laws import Atom, Change, Formula, Law, Member
 from symbayes.integration.matrix.laws import Shaped
+from symbayes.integration.solved import Solved
 
 
 def binder(mapping: Mapping[sp.Basic, sp.Basic], facts: Facts = NO_FACTS) -> Change:
@@ -72,11 +73,15 @@ def check_value(family: str, keyword: str, domain: Domain, value: sp.Expr) -> No
         raise ModelError(f"{family} needs {need}, but {keyword} is {present(value)}.")
 
 
-def is_sound(law: Law) -> bool:
-    """Whether a law that has had values put in still is what it says."""
-    if any(not expr.is_Rational and expr.has(sp.nan, sp.zoo, sp.I) for expr in law.expressions):
+def still_holds(solved: Solved) -> bool:
+    """Whether a result that has had values put in is still what it says."""
+    exprs = (solved.log_mass, *solved.law.expressions)
+    if any(not expr.is_Number and expr.has(sp.nan, sp.zoo, sp.I) for expr in exprs) or sp.nan in exprs:
         return False
-    return not any(broken(part.requirements) or any(map(_is_fraction, part.integers)) for part in law.walk())
+    parts = solved.law.walk()
+    return not broken(solved.conditions) and not any(
+        broken(part.requirements) or any(map(_is_fraction, part.integers)) for part in parts
+    )
 
 
 def is_named(law: Law) -> bool:

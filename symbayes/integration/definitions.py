@@ -16,7 +16,7 @@ from symbayes.algebra.support import Axis, restrict
 from symbayes.algebra.symbols import involves, stand_in
 from symbayes.derivation.recorder import record, recording
 from symbayes.derivation.steps import Equation, Heading, Label, Remark
-from symbayes.derivation.written import WrittenProduct, WrittenSum
+from symbayes.derivation.written import WrittenIntegral, WrittenProduct, WrittenSum
 from symbayes.integration.elimination import MANY_COMPONENTS, ancestry
 from symbayes.integration.expectation import Expected, expectation
 from symbayes.integration.integral import in_plain_symbol, numeric_integral
@@ -25,6 +25,9 @@ from symbayes.integration.laws import Atom, Law, Mix, Plate, chain
 
 def integral_over(integrand: sp.Expr, axes: Iterable[Axis]) -> sp.Expr:
     for axis in axes:
+        if axis.variable.is_Matrix:
+            integrand = WrittenIntegral(integrand, axis.variable)
+            continue
         plain, there, _ = in_plain_symbol(axis, NO_FACTS, integrand)
         inside = refine(there(integrand), plain.facts)
         if axis.variable == axis.symbol**2:

@@ -19,7 +19,7 @@ from symbayes.derivation.recorder import record, recording, remembered, silently
 from symbayes.derivation.steps import Equation, Heading, Label, Remark
 from symbayes.derivation.written import WrittenSum
 from symbayes.errors import ImproperError, LimitError, NoClosedFormError
-from symbayes.integration.binding import Abstraction, binder, broken, is_named, is_sound
+from symbayes.integration.binding import Abstraction, binder, is_named, still_holds
 from symbayes.integration.factors import Factor, factor_of, loosened, split_entry
 from symbayes.integration.family import Rule
 from symbayes.integration.integral import closed_integral, in_plain_symbol, integrate, record_integral
@@ -148,11 +148,7 @@ def _through_template(
         general = derive(shape, known)
         if hidden.values and is_named(general.law):
             solved = general.map(binder(hidden.values))
-            if (
-                is_sound(solved.law)
-                and not broken(solved.conditions)
-                and not solved.log_mass.has(sp.nan, sp.zoo)
-            ):
+            if still_holds(solved):
                 return solved
         return derive(component, facts) if hidden.values else general
 

@@ -39,7 +39,7 @@ NEVER = Condition(sp.S.NegativeOne)
 
 @dataclass(frozen=True)
 class Expected:
-    """`value` where the `conditions` hold. Elsewhere the integral diverges: to `beyond`, or to nan if undefined."""
+    """`value` where the `conditions` hold. Elsewhere it diverges to `beyond`; nan means undefined."""
 
     value: sp.Expr
     conditions: tuple[Condition, ...] = ()
@@ -72,7 +72,7 @@ def combined(parts: list[tuple[sp.Expr, Expected]]) -> Expected:
 
 
 def expectation(law: Law, quantity: sp.Expr, facts: Facts = NO_FACTS) -> Expected:
-    """E[quantity] under a normalised law: in closed form if there is one, else as an integral for quadrature."""
+    """E[quantity] under a normalised law: in closed form, or else as an integral for quadrature."""
     if not involves(axis.key for axis in law.axes)(quantity):
         return Expected(quantity)
     facts = law.assumed(facts)
@@ -212,7 +212,10 @@ def _integral(
     quantity = refine(quantity, kernel.facts)
     if occupied == -sp.oo or quantity == 0:
         return Expected(sp.S.Zero)
-    whole = kernel.varying + kernel.written_constant + occupied
+    whole = kernel.varying + kernel.written_constant
+    if occupied != 0:  # the kernel's facts take its range not to be empty, so that is said outside
+        found = _integral(quantity, whole, kernel.axis, kernel.outer, pivot=pivot)
+        return found and replace(found, value=exponentiate(occupied) * found.value)
     if points_of(kernel.support, _FEW_POINTS):
         return _added_up(quantity, whole, kernel)
     if (cases := kink_cases(quantity, kernel.axis, kernel.facts)) is not None:
@@ -245,15 +248,11 @@ def _term_by_term(
             return None
         parts.append((coefficient, found))
     diverging = [part for _, part in parts if part.conditions]
-    if len(diverging) > 1 and _polynomial(quantity, kernel.variable) is None:
-        # Terms that diverge might cancel; powers of the variable cannot.
-        if sum(NEVER in part.conditions for part in diverging) > 1 or not _distinct(diverging):
-            return None
+    # Terms that diverge together might cancel, though powers of the variable cannot.
+    together = len({part.conditions for part in diverging}) < len(diverging)
+    if together and _polynomial(quantity, kernel.variable) is None:
+        return None
     return combined(parts) if len(terms) <= _MAX_TERMS else None
-
-
-def _distinct(parts: list[Expected]) -> bool:
-    return len({part.conditions for part in parts}) == len(parts)
 
 
 def _monomial(part: sp.Expr, log_kernel: sp.Expr, kernel: Kernel, normalised: bool) -> Expected | None:

@@ -102,4 +102,4 @@ def _rows_with(factor: Factor, pattern: sp.Indexed, plate: Plate, entry: sp.Inde
     limits = tuple(
         tuple(substitute(part, renamed) for part in limit) for limit in factor.limits if limit[0] not in fixed
     )
-    return Factor(weight * substitute(factor.log, renamed | {pattern: entry}), limits)  # type: ignore[arg-type]
+    return Factor(weight * substitute(factor.log, renamed | {pattern: entry}), limits)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import sympy as sp
 
@@ -14,9 +14,6 @@ from symbayes.algebra.logs import in_gammas, log_of
 from symbayes.algebra.special import LogBeta
 from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import stand_in
-
-if TYPE_CHECKING:
-    from symbayes.integration.kernel import Kernel
 
 
 @dataclass(frozen=True)
@@ -87,7 +84,7 @@ class FamilyRule:
 
     bounds: ClassVar[Callable[..., Bounds]]
     formula: ClassVar[Callable[..., sp.Expr]]
-    fit: ClassVar[Callable[[Kernel], Fit | None]]
+    fit: ClassVar[Callable[..., Fit | None]]
     ordering: ClassVar[Callable[..., list[Condition]] | None] = None
     log_lower: ClassVar[Callable[..., sp.Expr] | None] = None
     log_upper: ClassVar[Callable[..., sp.Expr] | None] = None
@@ -96,7 +93,8 @@ class FamilyRule:
     scipy: ClassVar[Callable[..., SciPyForm] | None] = None
 
 
-Rule = type[FamilyRule]
+# A subclass of FamilyRule. Typed as Any because mypy does not know that a class is hashable.
+Rule = Any
 
 _REGISTER: dict[str, Rule] = {}
 
@@ -117,7 +115,8 @@ def requirements_of(rule: Rule, values: Mapping[str, sp.Expr]) -> list[Condition
 
 
 def support_of(rule: Rule, values: Mapping[str, sp.Expr]) -> Support:
-    return Support(*rule.bounds(**values), rule.discrete)
+    lower, upper = rule.bounds(**values)
+    return Support(lower, upper, rule.discrete)
 
 
 class Template(NamedTuple):

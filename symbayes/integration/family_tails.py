@@ -20,7 +20,7 @@ def log_complement(log_mass: sp.Expr) -> sp.Expr:
 
 def member_tail(member: Member, value: sp.Expr, upper: bool, facts: Facts) -> sp.Expr:
     """log P(X > value) if `upper`, else log P(X <= value), for a value on the support."""
-    tail = (member.rule.log_upper if upper else member.rule.log_lower)(value, **member.parameters)  # type: ignore[misc]
+    tail = (member.rule.log_upper if upper else member.rule.log_lower)(value, **member.parameters)
     short = {
         node: new for node in tail.atoms(*TAILS) if free(node) and (new := as_finite_sum(node, 1)) is not None
     }

@@ -55,13 +55,14 @@ def _refined_powers(expr: sp.Expr, axis: Axis, facts: Facts) -> sp.Expr:
 
 def vanishing_terms(log_kernel: sp.Expr, axis: Axis, facts: Facts) -> sp.Expr:
     """1/Gamma(k) is 0 at every integer k <= 0, which bounds a discrete variable without saying so."""
-    bounds = []
-    for term in sp.Add.make_args(log_kernel) if axis.support.discrete else ():
-        weight, node = term.as_coeff_Mul()
-        if isinstance(node, LogGamma) and weight < 0 and (facts | axis.facts).is_integer(node.args[0]):
-            if axis.variable in free(node) and not (facts | axis.facts).positive(node.args[0]):
-                bounds.append(indicator(Condition(node.args[0])))
-    return sp.Add(*bounds)
+    if not axis.support.discrete:
+        return sp.S.Zero
+    inside, terms = facts | axis.facts, (term.as_coeff_Mul() for term in sp.Add.make_args(log_kernel))
+    below = [node.args[0] for weight, node in terms if isinstance(node, LogGamma) and weight < 0]
+    whole = [
+        argument for argument in below if axis.variable in free(argument) and inside.is_integer(argument)
+    ]
+    return sp.Add(*(indicator(Condition(argument)) for argument in whole if not inside.positive(argument)))
 
 
 @lru_cache(maxsize=1_024)
@@ -155,7 +156,7 @@ def closed_integral(
 
 
 def integrate(log_kernel: sp.Expr, axis: Axis, facts: Facts, prefer: Rule | None = None) -> Solved:
-    """The integral of exp(log_kernel): in closed form if there is one, else as a node that quadrature evaluates.
+    """The integral of exp(log_kernel): in closed form, or else as a node that quadrature evaluates.
 
     Where two families fit, `prefer` wins. A divergent closed form is an `ImproperError`.
     """

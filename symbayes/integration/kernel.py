@@ -109,7 +109,7 @@ class Kernel:
         return line and line[0]
 
     def quadratic(self, inner: sp.Expr, extra_slope: int = 0) -> Square | None:
-        """The statistics' part, plus `extra_slope * inner`, as one square in `inner`, if that is all it is."""
+        """The statistics' part, plus `extra_slope * inner`, as one square in `inner`, if it is one."""
         squares, slope = [], sp.S(extra_slope)
         for statistic, coefficient in self.terms.items():
             if statistic == inner:

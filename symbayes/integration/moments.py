@@ -24,7 +24,7 @@ from symbayes.numeric.integrals import Quadrature, Series
 
 
 def expected(law: Law, quantity: sp.Expr, facts: Facts) -> Expected:
-    """E[quantity]. One variable of a joint law is taken under its marginal, which shows whether that exists."""
+    """E[quantity]. One variable of a joint law is taken under its marginal, to see if it exists."""
     if len(law.axes) > 1 and not isinstance(law, Mix):
         law = chain(list(ancestry(law, quantity)))
         named = [axis.variable for axis in law.axes if axis.key in free(quantity)]
@@ -45,9 +45,8 @@ def covariance(law: Law, first: sp.Expr, second: sp.Expr, facts: Facts) -> Expec
 
 
 def _covariance(law: Law, first: sp.Expr, second: sp.Expr, facts: Facts) -> Expected:
-    if type(law) is Member and first == second == law.variable:
-        if (general := _family_variance(law.rule)) is not None:
-            return filled(law, general).given(facts)
+    if type(law) is Member and first == second == law.variable and (general := _family_variance(law.rule)):
+        return filled(law, general).given(facts)
     means = [expected(law, quantity, facts) for quantity in dict.fromkeys((first, second))]
     numeric = any(mean.value.has(Quadrature, Series) for mean in means)
     if any(NEVER in mean.conditions for mean in means):

@@ -42,7 +42,7 @@ def is_normalised(law: Law) -> bool:
 
 
 def normalised(law: Law, facts: Facts = NO_FACTS) -> Solved:
-    """The law with mass 1, named if it can be, and the mass that it had. An `ImproperError` if that is infinite."""
+    """The law with mass 1, named if it can be, and the mass that it had, which must be finite."""
     if is_normalised(law):
         return Solved(law, sp.S.Zero)
     with silently():

@@ -74,7 +74,7 @@ def changed(kernel: Kernel, chart: Monotone) -> Kernel:
 
 
 def change_variable(kernel: Kernel, finish: Callable[[Kernel], Solved | None]) -> Solved | None:
-    """The first monotone function of the variable, or of such a function, in which `finish` can do the integral."""
+    """The first monotone function of the variable, or of such a function, in which `finish` succeeds."""
     options = _options(kernel, shifts=True)
     for candidate, chart, _ in options:
         if (solved := finish(changed(kernel, chart))) is not None:

@@ -104,7 +104,9 @@ class Lomax(Family):
 
 
 class BetaPrime(Family):
-    """scale^beta x^(alpha - 1) (x + scale)^(-alpha - beta)/B(alpha, beta), for x > 0. The scale is 1 if not given.
+    """scale^beta x^(alpha - 1) (x + scale)^(-alpha - beta)/B(alpha, beta), for x > 0.
+
+    The scale is 1 if it is not given.
 
     >>> sb.BetaPrime("x", alpha=2, beta=5, scale=6).mean()
     3

@@ -29,7 +29,7 @@ from symbayes.integration.kernel import Gammas, Kernel
 
 
 def _gammas(kernel: Kernel, counts: tuple[int, ...], *cleared: Expr) -> Gammas | None:
-    """The kernel's gamma functions, after multiplying by factorials, if it has just these and nothing else."""
+    """The kernel's gamma functions, once multiplied by factorials, if they are all that it has."""
     found = kernel.times_factorials(kernel.variable, *cleared).gammas()
     return found[1] if found is not None and found[0] == 0 and found[1].counts == counts else None
 
