@@ -94,6 +94,13 @@ class Binding:
 
 
 @dataclass(frozen=True)
+class Aside:
+    """Steps that are checked and not shown: the working of an integral that is beyond quadrature."""
+
+    steps: tuple[Step, ...]
+
+
+@dataclass(frozen=True)
 class Conclusion:
     """What the call named `name` returned; `explain` adds this after the engine's own steps."""
 
@@ -101,4 +108,4 @@ class Conclusion:
     result: Any
 
 
-Step = Heading | Remark | Given | Definition | Equation | Recognition | Binding | Conclusion
+Step = Heading | Remark | Given | Definition | Equation | Recognition | Binding | Aside | Conclusion

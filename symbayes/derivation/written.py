@@ -25,3 +25,9 @@ class WrittenProduct(Written):
     """A weight times a value, say, which SymPy would multiply together."""
 
     operation = sp.Mul
+
+
+class WrittenIntegral(sp.Expr):
+    """The integral of args[0] over all values of the vector or matrix args[1]. It is only for reading."""
+
+    is_commutative = True

@@ -10,6 +10,7 @@ from itertools import product
 import sympy as sp
 
 from symbayes.algebra.facts import Condition, Facts
+from symbayes.algebra.matrix.probing import random_matrices
 from symbayes.algebra.probing import Point, leaves, probes
 from symbayes.algebra.statistics import Extreme, Mean, Reduction
 from symbayes.algebra.substitution import substitute
@@ -62,22 +63,33 @@ class Instance:
     facts: Facts
     point: Point
     indices: Point
+    stated: Facts
 
     def values(self) -> sp.Tuple:
         return substitute(self.exprs, self.point)
 
     def moved(self, variables: Sequence[sp.Expr], count: int) -> Iterator[Instance]:
         """The same, with other values for some variables."""
+        if matrices := [variable for variable in variables if variable.is_Matrix]:
+            yield from self._redrawn(free_in(matrices), count)
         moving = [leaf for leaf in self.point if leaf in self._leaves_of(variables)]
+        if not moving:
+            return
         fixed = {leaf: value for leaf, value in self.point.items() if leaf not in moving}
         facts = self.facts.assume(*(Condition(substitute(f.gap, fixed), f.strict) for f in self.facts.known))
         for point in probes(moving, facts, count, seed=1):
             yield replace(self, point=fixed | point)
 
+    def _redrawn(self, symbols: frozenset[sp.Basic], count: int) -> Iterator[Instance]:
+        generator = random.Random(count)
+        for _ in range(count):
+            drawn = random_matrices([*symbols], self.stated, generator, self.point)
+            yield replace(self, point=self.point | {key: drawn[key] for key in symbols & drawn.keys()})
+
     def _leaves_of(self, variables: Sequence[sp.Expr]) -> list[sp.Expr]:
         whole = [variable for variable in variables if isinstance(variable, sp.IndexedBase)]
         entries = [leaf for leaf in self.point if leaf.is_Indexed and leaf.base in whole]
-        return entries + leaves(substitute(variable, self.indices) for variable in variables)
+        return entries + leaves(substitute(v, self.indices) for v in variables if not v.has(sp.MatrixSymbol))
 
 
 class _Sizes:
@@ -118,6 +130,8 @@ def instances(exprs: Sequence[sp.Basic], facts: Facts, count: int) -> Iterator[I
         generator = random.Random(seed)
         sizes = _Sizes(generator)
         indices = {index: sp.Integer(generator.randint(1, 2)) for index in sorted(loose, key=str)}
+        matrices = random_matrices([whole, *(fact.gap for fact in facts.known)], facts, generator)
+        sizes.drawn |= {key: value for key, value in matrices.items() if value.is_Integer}
         written = written_out(substitute(whole, indices), sizes)
         gaps = [
             Condition(gap, fact.strict)
@@ -125,11 +139,11 @@ def instances(exprs: Sequence[sp.Basic], facts: Facts, count: int) -> Iterator[I
             if not free(fact.gap).isdisjoint(free(whole) - loose)
             for gap in _for_each_entry(fact, written.atoms(sp.Indexed), sizes)
         ]
-        gaps = [Condition(substitute(fact.gap, sizes.drawn), fact.strict) for fact in gaps]
+        gaps = [Condition(substitute(fact.gap, sizes.drawn | matrices), fact.strict) for fact in gaps]
         if any(fact.gap.is_number and not facts.holds(fact) for fact in gaps):
             continue
-        written = substitute(written, sizes.drawn)
+        written = substitute(written, {key: n for key, n in sizes.drawn.items() if key not in matrices})
         known = Facts(integers=facts.integers).assume(*gaps) | facts.without(lambda gap: len(free(gap)) > 1)
-        symbols = leaves([written, *(fact.gap for fact in gaps)])
+        symbols = leaves([substitute(written, matrices), *(fact.gap for fact in gaps)])
         for point in probes(symbols, known, count, seed=seed, scale=6 if seed < _ROUNDS / 2 else 2):
-            yield Instance(written, known, point, indices)
+            yield Instance(written, known, matrices | point, indices, facts)

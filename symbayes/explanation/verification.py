@@ -8,11 +8,12 @@ from typing import NamedTuple
 import sympy as sp
 
 from symbayes.algebra.facts import NO_FACTS, Condition, Facts
+from symbayes.algebra.matrix.entries import entries
 from symbayes.algebra.special import Exp
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free
-from symbayes.derivation.steps import Binding, Definition, Equation, Recognition, Step
+from symbayes.derivation.steps import Aside, Binding, Definition, Equation, Recognition, Step
 from symbayes.errors import SymbayesError
 from symbayes.explanation.points import Instance, instances
 from symbayes.integration.integral import in_plain_symbol, numeric_integral
@@ -49,7 +50,7 @@ def _close(first: sp.Expr, second: sp.Expr, floor: float = 1) -> bool:
 def _pairs(instance: Instance) -> list[tuple[sp.Expr, sp.Expr]] | None:
     """The two sides as numbers, entry by entry."""
     left, right = (
-        [_number(entry) for entry in (side.doit().as_explicit() if side.is_Matrix else [side])]
+        [_number(entry) for entry in (entries(side) if side.is_Matrix else [side])]
         for side in instance.values()
     )
     return (
@@ -186,6 +187,8 @@ def failures(steps: Sequence[Step]) -> Iterator[Failure]:
             problem = _check_equation(step, previous, definitions)
         elif isinstance(step, Recognition):
             problem = _check_recognition(step)
+        elif isinstance(step, Aside):
+            problem = next((failure.reason for failure in failures(step.steps)), None)
         elif isinstance(step, Binding):
             problem = _check_binding(step, facts)
         previous = step if isinstance(step, Equation) else None

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 import sympy as sp
 
 from symbayes.algebra.forms import Depends, partition, size
+from symbayes.algebra.matrix import products
 from symbayes.algebra.results import present
 from symbayes.algebra.statistics import Mean, Reduction, Spread
 from symbayes.algebra.substitution import substitute
@@ -18,7 +19,7 @@ from symbayes.printing.blocks import Row
 from symbayes.printing.dialects import Printer
 
 _LETTERS = {"shape": "alpha", "rate": "beta", "scale": "s", "mean": "m", "location": "m", "variance": "v",
-            "df": "nu", "covariance": "V", "minimum": "c"}  # fmt: skip
+            "df": "nu", "covariance": "V", "scale_matrix": "S", "minimum": "c"}  # fmt: skip
 _SMALL_STATISTIC = 3
 _WORTH_A_NAME = 12
 
@@ -77,10 +78,12 @@ def statistic_name(node: sp.Expr, printer: Printer, taken: Iterable[str]) -> str
     with printer.setting(small=True):
         text = printer.doprint(column)
     letter = "M" if isinstance(node, Mean) else "S" if isinstance(node, Spread) else "T"
-    if small and isinstance(node, Mean):
+    if isinstance(value, sp.KroneckerDelta) and letter == "T" and any(arg.is_Integer for arg in value.args):
+        wish = printer.subscripted("n", [str(next(arg for arg in value.args if arg.is_Integer)), *outer])
+    elif small and isinstance(node, Mean):
         wish = printer.subscripted(printer.accented(column), ["w"] * (weight != 1) + outer)
     else:
-        wish = printer.subscripted(letter, [text] * small + outer)
+        wish = printer.subscripted(letter, [text if small else "1", *outer])
     return _unused(wish, letter, outer, printer, taken)
 
 
@@ -95,36 +98,51 @@ def updated_symbol(
 ) -> tuple[sp.Expr, sp.Expr] | None:
     """A name for a posterior's parameter, such as a_n or tau_n**2 after the prior's, and its value."""
 
+    if value.is_Matrix:
+        return _updated_matrix(keyword, value, prior_value, unknown, taken)
+
     def known_part(expr: sp.Expr) -> sp.Expr:
         return sp.Mul(*partition(sp.Mul.make_args(expr), unknown)[0]) if unknown(prior_value) else expr
 
-    base, power = known_part(prior_value).as_base_exp() if prior_value is not None else (sp.S.One, 1)
+    base, power = known_part(prior_value).as_base_exp() if prior_value is not None else (sp.S.One, sp.S.One)
     if base.is_Symbol and power.is_Integer and (part := known_part(value)) != 1:
-        stem, value = re.sub(r"_?0$", "", base.name), part ** sp.sign(power)
+        stem, value = base.name, part ** sp.sign(power)
     elif size(value) > _WORTH_A_NAME:
         stem, power = _LETTERS.get(keyword, keyword), 1
     else:
         return None
     if size(value) < 3 or value.is_number or value == base ** abs(power):
         return None
-    name = f"{stem}_n"
+    return sp.Symbol(_updated_name(stem, taken)) ** abs(power), value
+
+
+def _updated_name(stem: str, taken: set[str]) -> str:
+    name = re.sub(r"_?0$", "", stem) + "_n"
     while name in taken:
         name += "'"
-    return sp.Symbol(name) ** abs(power), value
+    return name
+
+
+def _updated_matrix(
+    keyword: str, value: sp.MatrixExpr, prior_value: sp.MatrixExpr | None, unknown: Depends, taken: set[str]
+) -> tuple[sp.Expr, sp.Expr] | None:
+    scalar, inner = products.core(value)
+    value = inner if unknown(scalar) else value
+    if not value.has(sp.MatrixSymbol) or isinstance(inner, sp.MatrixSymbol):
+        return None
+    before = None if prior_value is None else products.core(prior_value)[1]
+    stem = before.name if isinstance(before, sp.MatrixSymbol) else _LETTERS.get(keyword, keyword)
+    return sp.MatrixSymbol(_updated_name(stem, taken), *value.shape), value
 
 
 def abbreviated(expr: sp.Basic, names: Mapping[sp.Expr, sp.Expr]) -> sp.Basic:
     """With names in place of their values, also where these are scaled or among other terms."""
-    if not names or not expr.args or isinstance(expr, Reduction | sp.Indexed):
+    if not names or not expr.args or isinstance(expr, Reduction | sp.Indexed | sp.MatrixSymbol):
         return expr
     if expr in names:
         return names[expr]
     for value, name in sorted(names.items(), key=lambda pair: -size(pair[0])):
-        if (
-            value.is_commutative
-            and expr.is_commutative
-            and (shorter := _with_name(expr, value, name)) is not None
-        ):
+        if (shorter := _with_name(expr, value, name)) is not None:
             return abbreviated(shorter, names)
     args = [abbreviated(arg, names) for arg in expr.args]
     if tuple(args) == expr.args:
@@ -135,7 +153,20 @@ def abbreviated(expr: sp.Basic, names: Mapping[sp.Expr, sp.Expr]) -> sp.Basic:
     return abbreviated(substitute(expr, dict(zip(expr.args, args, strict=True))), names)
 
 
+def _with_matrix_name(expr: sp.MatrixExpr, value: sp.MatrixExpr, name: sp.MatrixSymbol) -> sp.Expr | None:
+    if isinstance(value, sp.Inverse) and expr == value.arg:
+        return sp.Inverse(name)
+    (scalar, word), (own, part) = products.split(expr), products.split(value)
+    for start in range(len(word) - len(part) + 1):
+        if word[start : start + len(part)] == part:
+            letters = (*word[:start], name, *word[start + len(part) :])
+            return products.scale(scalar / own, products.multiply(*letters))
+    return None
+
+
 def _with_name(expr: sp.Basic, value: sp.Expr, name: sp.Expr) -> sp.Expr | None:
+    if expr.is_Matrix or value.is_Matrix:
+        return _with_matrix_name(expr, value, name) if expr.is_Matrix and value.is_Matrix else None
     if expr.is_Add and value.is_Add:
         have, want = expr.as_coefficients_dict(), value.as_coefficients_dict()
         ratios = {have.get(term, sp.S.Zero) / c for term, c in want.items() if term != 1}

@@ -49,7 +49,7 @@ class _Box:
 
 
 def _parse(tokens: Iterator[str]) -> tuple[list[_Box], str]:
-    boxes = []
+    boxes: list[_Box] = []
     for token in tokens:
         if token == "}" or (token.startswith((r"\end{", r"\right")) and token != r"\rightarrow"):
             return boxes, token
@@ -129,7 +129,8 @@ def broken(latex: str, room: float) -> list[str]:
     boxes = _boxes(latex)
     if _width(boxes) <= room:
         return [latex]
-    rest, lines, start = _opened(boxes, room), [], ""
+    rest, start = _opened(boxes, room), ""
+    lines: list[str] = []
     while True:
         places, used = [], 2.5 * bool(lines)
         for place, (depth, box) in enumerate(rest):

@@ -11,8 +11,10 @@ import sympy as sp
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
+from symbayes.algebra.matrix.nodes import MatrixScalar
 from symbayes.algebra.statistics import Extreme
-from symbayes.printing.expressions import Arrangement
+from symbayes.derivation.written import WrittenIntegral
+from symbayes.printing.matrices import MatrixArrangement
 from symbayes.printing.names import math_text, symbol_latex
 
 _MOST_ROWS, _MOST_COLUMNS = 10, 6
@@ -35,7 +37,7 @@ def _abridged(matrix: Any, gap: str, write: Any) -> list[list[str]]:
     ]
 
 
-class Text(Arrangement, StrPrinter):
+class Text(MatrixArrangement, StrPrinter):
     """ASCII, so that any terminal can show it."""
 
     times = "  *  "
@@ -86,6 +88,12 @@ class Text(Arrangement, StrPrinter):
     def raised(self, base: str, power: sp.Expr) -> str:
         return f"{base}^{self.operand(power, tight=True)}"
 
+    def transposed(self, text: str) -> str:
+        return f"{text}'"
+
+    def _print_Determinant(self, expr: sp.Determinant) -> str:
+        return f"det({self._print(expr.arg)})"
+
     def root(self, text: str) -> str:
         return f"sqrt({text})"
 
@@ -114,6 +122,9 @@ class Text(Arrangement, StrPrinter):
     def _print_Relational(self, relation: sp.Rel) -> str:
         return f"{self._print(relation.lhs)} {relation.rel_op.replace('==', '=')} {self._print(relation.rhs)}"
 
+    def _print_WrittenIntegral(self, expr: WrittenIntegral) -> str:
+        return f"integral({self.stringify(expr.args, ', ')})"
+
     def _print_Contains(self, event: sp.Contains) -> str:
         return " in ".join(map(self._print, event.args))
 
@@ -125,7 +136,7 @@ class Text(Arrangement, StrPrinter):
         return "[" + "; ".join(map(", ".join, _abridged(matrix, "...", self._print))) + "]"
 
 
-class Latex(Arrangement, LatexPrinter):
+class Latex(MatrixArrangement, LatexPrinter):
     """Needs only amsmath and amssymb. `symbols` gives the user's own LaTeX, by symbol or by name."""
 
     times = r" \times "
@@ -198,7 +209,8 @@ class Latex(Arrangement, LatexPrinter):
         tall = any(
             mark in text for mark in (r"\frac", r"\sum", r"\prod", r"\int", r"\exp", r"\begin", r"\binom")
         )
-        return not self.small and (tall or text.startswith(r"\log")) and base not in self.values
+        tall |= isinstance(base, MatrixScalar)
+        return not self.small and (tall or text.startswith(r"\log"))
 
     def raised(self, base: str, power: sp.Expr) -> str:
         with self.setting(small=True):
@@ -257,17 +269,25 @@ class Latex(Arrangement, LatexPrinter):
         steps = [rf"\, d{self._differential(limit[0])}" for limit in expr.limits]
         return " ".join([*signs, self.operand(expr.function), *steps])
 
+    def _print_WrittenIntegral(self, expr: WrittenIntegral) -> str:
+        return rf"\int {self.operand(expr.args[0])} \, d{self._print(expr.args[1])}"
+
     def _differential(self, variable: sp.Symbol) -> str:
         text = self._print(variable)
         return self.brackets(text) if text.startswith((r"\text", r"\mathrm")) else text
 
-    def _print_Transpose(self, expr: Any) -> str:
-        inner = self._print(expr.arg)
-        plain = isinstance(expr.arg, sp.MatrixSymbol) and "^" not in inner
-        return (inner if plain else self.brackets(inner)) + r"^{\top}"
+    def transposed(self, text: str) -> str:
+        return text + r"^{\top}"
+
+    def _print_Determinant(self, expr: sp.Determinant) -> str:
+        return rf"\left|{self._print(expr.arg)}\right|"
 
     def _print_MatrixBase(self, matrix: Any) -> str:
-        rows = r" \\ ".join(map(" & ".join, _abridged(matrix, r"\cdots", self._print)))
+        with self.setting(small=True):
+            table = _abridged(matrix, r"\cdots", self._print)
+        if matrix.cols == 1:
+            return self.transposed(self.brackets(", ".join(entry for (entry,) in table)))
+        rows = r" \\ ".join(map(" & ".join, table))
         return rf"\begin{{pmatrix}} {rows} \end{{pmatrix}}"
 
     def _print_KroneckerDelta(self, expr: sp.KroneckerDelta, exp: str | None = None) -> str:

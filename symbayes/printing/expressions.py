@@ -10,15 +10,19 @@ from typing import Any
 
 import sympy as sp
 
+from symbayes.algebra.forms import size
+from symbayes.algebra.matrix.nodes import MatrixScalar
 from symbayes.algebra.special import Exp
 from symbayes.algebra.special_base import LogOf
 from symbayes.algebra.statistics import Extreme, Mean, Reduction, Spread
 from symbayes.algebra.symbols import free
 from symbayes.derivation.written import WrittenProduct, WrittenSum
-from symbayes.printing.factors import Power, RowProduct, factors_of, is_logarithm
+from symbayes.printing.factors import MultiGamma, Power, RowProduct, factors_of, is_logarithm
 
 DIGITS = 6
 _MOST_EXACT_BITS = 64
+_LONG_BASE = 12
+_LOG_TWO, _LOG_PI = sp.log(2), sp.log(sp.pi)
 # These run on to the right, so nothing may follow them without brackets.
 _OPEN_ENDED = (sp.Sum, sp.Product, sp.Integral, RowProduct, Extreme, sp.log, LogOf, sp.Derivative)
 _CONSTANT_FACTORS = (sp.gamma, sp.beta, sp.factorial, sp.binomial, RowProduct)
@@ -88,6 +92,9 @@ class Arrangement:
     def brackets(self, text: str) -> str:
         raise NotImplementedError
 
+    def words(self, text: str) -> str:
+        raise NotImplementedError
+
     def product(self, factors: Sequence[str], *, spaced: bool = False) -> str:
         raise NotImplementedError
 
@@ -147,7 +154,8 @@ class Arrangement:
     def _term_order(self, term: sp.Expr) -> tuple[Any, ...]:
         simple = {node: sp.Symbol("~") for node in term.atoms(sp.Sum, Reduction) if node in self.names}
         negative, factors = signed(term)
-        plain = sp.Mul(*factors).xreplace(simple).as_coeff_Mul()[1]
+        plain = sp.Mul(*factors).as_coeff_Mul()[1]
+        plain = plain if plain.has(MatrixScalar) else plain.xreplace(simple)
         return negative, term.is_Number, sum(1 for _ in sp.preorder_traversal(plain)), str(plain)
 
     def _factor_order(self, power: Power) -> tuple[Any, ...]:
@@ -159,7 +167,7 @@ class Arrangement:
             self._varies(base),
             not base.is_number or base.is_Function,
             not simple,
-            base.is_Function,
+            base.is_Function or isinstance(base, MatrixScalar),
             not base.is_Atom,
             sp.default_sort_key(base),
         )
@@ -178,9 +186,12 @@ class Arrangement:
         denominators = [getattr(term.as_coeff_Mul()[0], "q", 1) for term in expr.args]
         bases = [_as_power(factor) for term in expr.args for factor in sp.Mul.make_args(term)]
         polynomial = all((b.is_Atom or b in self.names) and k.is_Integer and k > 0 for b, k in bases)
-        if polynomial and min(denominators) > 1 and not signed(expr)[0]:
-            common = sp.Integer(math.lcm(*denominators))
-            return self._quotient([(expr * common, sp.S.One), (common, sp.S.NegativeOne)])
+        if polynomial and min(denominators) > 1:
+            common, (negative, (whole,)) = sp.Integer(math.lcm(*denominators)), signed(expr)
+            return "-" * negative + self._quotient([(whole * common, sp.S.One), (common, sp.S.NegativeOne)])
+        amount = next((term / _LOG_PI for term in expr.args if _LOG_PI in sp.Mul.make_args(term)), None)
+        if amount is not None and amount * _LOG_TWO in expr.args:
+            return self._print(expr - amount * _LOG_PI - amount * _LOG_TWO + amount * sp.log(2 * sp.pi))
         return self._sum(sorted(expr.args, key=self._term_order))
 
     def _print_WrittenSum(self, expr: WrittenSum) -> str:
@@ -233,7 +244,7 @@ class Arrangement:
     def _power(self, base: sp.Expr, power: sp.Expr, *, last: bool) -> str:
         if power == 1:
             return self.operand(base, closed=not last)
-        if power == sp.S.Half:
+        if power == sp.S.Half and not isinstance(base, sp.Determinant):
             return self.root(self._print(base))
         if base.is_Add and power == 2 and len(base.args) == 2 and 1 not in base.args:
             base = self._leading_first(base)
@@ -254,9 +265,7 @@ class Arrangement:
         if expr in self.names and expr not in self.values:
             return self.brackets(text) if tight and "^" in text else text
         expr = self.values.get(expr, expr)
-        compound = (
-            expr.is_Add or expr.is_Mul or expr.is_Pow or isinstance(expr, WrittenProduct | Exp | sp.exp)
-        )
+        compound = isinstance(expr, sp.Add | sp.Mul | sp.Pow | WrittenProduct | Exp | sp.exp | MatrixScalar)
         compound |= bool(expr.is_Number and not text.replace(".", "").isdigit())
         loose = (
             (expr.is_Add and not _is_one_fraction(text))
@@ -292,7 +301,7 @@ class Arrangement:
         inline = [
             (base, power)
             for base, power in powers
-            if (self._varies(base) or self._varies(power))
+            if (self._varies(base) or self._varies(power) or (base.is_Add and size(base) > _LONG_BASE))
             and not (power.is_Number and power < 0)
             and not isinstance(base, _CONSTANT_FACTORS)
         ]
@@ -310,6 +319,10 @@ class Arrangement:
             parts.append(self.exponential(WrittenSum(*sorted(found.exponent, key=self._term_order))))
         parts += [self.operand(row, closed=row != rows[-1]) for row in rows]
         return self.product(parts, spaced=True) or "1"
+
+    def _print_MultiGamma(self, expr: MultiGamma) -> str:
+        value, order = map(self._print, expr.args)
+        return (rf"\Gamma_{{{order}}}" if self.typeset else f"gamma_{order}") + self.brackets(value)
 
     def _print_RowProduct(self, expr: RowProduct) -> str:
         return self.over_range("prod", self.exponentiated(expr.args[0]), expr.args[1:])

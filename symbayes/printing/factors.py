@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from symbayes.algebra.forms import Depends, tidy
+from symbayes.algebra.matrix.nodes import LogDet, LogMultiGamma
 from symbayes.algebra.results import exponentiate
 from symbayes.algebra.special import BetaFunction, Exp, LogBeta, LogGamma, LogSumExp
 from symbayes.algebra.special_base import LogOf
@@ -30,7 +31,7 @@ def is_logarithm(expr: sp.Basic, named: Container[sp.Basic] = ()) -> bool:
         return not expr.is_Matrix and any(is_logarithm(arg, named) for arg in expr.args)
     if type(expr) is sp.Sum:
         return expr not in named and is_logarithm(expr.function, named)
-    return isinstance(expr, sp.log | LogOf | LogSumExp)
+    return isinstance(expr, sp.log | LogOf | LogSumExp | LogDet | LogMultiGamma)
 
 
 def _is_coefficient(expr: sp.Expr, named: Container[sp.Basic]) -> bool:
@@ -78,7 +79,11 @@ def factors_of(log_expr: sp.Expr, named: Container[sp.Basic], squared: Container
         base, power = factor.args if factor.is_Pow else (factor, sp.S.One)
         bases[base] = bases.get(base, 0) + power
     for part, coefficient in table.items():
-        if isinstance(part, LogBeta):
+        if isinstance(part, LogDet):
+            bases[sp.Basic.__new__(sp.Determinant, part.args[0])] = coefficient
+        elif isinstance(part, LogMultiGamma):
+            bases[MultiGamma(*part.args)] = coefficient
+        elif isinstance(part, LogBeta):
             bases[BetaFunction(*part.args, evaluate=False)] = coefficient
         else:
             base = WrittenSum(*map(Exp, part.args)) if isinstance(part, LogSumExp) else Exp(part)
@@ -109,6 +114,12 @@ def _products(table: dict[sp.Expr, sp.Expr]) -> list[Power]:
     return powers
 
 
+class MultiGamma(sp.Expr):
+    """The multivariate gamma function of args[0], of the order args[1]."""
+
+    is_commutative = True
+
+
 class RowProduct(sp.Expr):
     """The product of exp(args[0]) over the limits that follow."""
 
@@ -124,7 +135,11 @@ def _roots_together(bases: dict[sp.Expr, sp.Expr]) -> list[Power]:
     half = bases.get(sp.pi, bases.get(2 * sp.pi))
     if half is None or half.as_coeff_Mul()[0].is_Integer:
         return list(bases.items())
-    same = [base for base, power in bases.items() if power == half and not (base.is_Add or base.is_Function)]
+    same = [
+        base
+        for base, power in bases.items()
+        if power == half and not (base.is_Add or base.is_Function or base.has(sp.MatrixExpr))
+    ]
     scales = [base for base, power in bases.items() if power == 2 * half and base.is_Symbol]
     # A standard deviation joins as its square, unless a variance is there already.
     scales = scales[:1] if half.could_extract_minus_sign() and not any(free(base) for base in same) else []

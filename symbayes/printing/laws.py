@@ -40,6 +40,8 @@ def label_text(label: Label, printer: Printer) -> str:
 
 def support_text(axis: Axis, printer: Printer) -> str:
     """Such as 0 < p < 1; empty for the whole line."""
+    if axis.variable.is_Matrix:
+        return ""
     support, write = axis.support, printer.doprint
     variable, dots = write(axis.variable), printer.mark("dots")
     lower, upper = support.ends
@@ -80,6 +82,9 @@ def _family(law: Member, printer: Printer) -> str:
         return printer.words("Exponential") + printer.brackets(
             f"{printer.words('rate')} = {printer.doprint(law.parameters['rate'])}"
         )
+    column = getattr(law.values[0], "explicit", law.values[0])
+    if len(law.values) == 1 and isinstance(column, sp.MatrixBase) and column.rows <= _SHOWN_COMPONENTS:
+        return printer.words(law.rule.__name__) + printer.brackets(listed(column, printer))
     keywords = len(law.parameters) > 1 and not law.parameters.keys() <= _UNAMBIGUOUS
     values = [
         f"{keyword if len(keyword) == 1 else printer.words(keyword.replace('_', ' '))} = " * keywords

@@ -5,7 +5,8 @@ import unicodedata
 
 _GREEK = (
     "alpha beta gamma delta epsilon varepsilon zeta eta theta vartheta iota kappa lambda mu nu xi pi rho "
-    "sigma tau upsilon phi varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega ell"
+    "sigma tau upsilon phi varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon "
+    "Phi Psi Omega ell"
 )
 _LETTERS = {name: "\\" + name for name in _GREEK.split()} | {
     "eps": r"\varepsilon",
@@ -57,7 +58,7 @@ def _character(char: str, *, math: bool) -> str:
         return (_IN_MATH if math else _IN_TEXT).get(char, char)
     if letter := _letter(char):
         return f"{{{letter}}}" if math else f"${letter}$"
-    base, *marks = unicodedata.normalize("NFD", char)
+    base, *marks = list(unicodedata.normalize("NFD", char))
     known = char in "ßæÆøØ£" or (base.isascii() and ord(char) < 0x180 and len(_TEXT_ACCENTS & {*marks}) == 1)
     # pdflatex stops at a character that its fonts lack.
     text = char if known else f"[U+{ord(char):04X}]"
@@ -118,6 +119,8 @@ def symbol_latex(name: str, indices: tuple[str, ...] = ()) -> str:
     for word in [accent] * bool(accent) + words:
         if word in _ACCENTS:
             letter = f"{_ACCENTS[word]}{{{letter}}}"
+        elif word == "scatter":
+            letter, subscripts = "S", [letter, *subscripts]
         elif word in ("sq", "squared", "star"):
             power += r"\ast " if word == "star" else "2"
         else:

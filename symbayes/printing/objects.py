@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy as sp
 
+from symbayes.algebra.forms import size
 from symbayes.algebra.statistics import Mean, Spread
 from symbayes.algebra.symbols import free
 from symbayes.errors import SymbayesError
@@ -21,7 +22,8 @@ from symbayes.printing.laws import declare, listed, statements
 
 _MOST_ITEMS = 12
 _TEXT_COLUMNS = 60
-_READABLE_LENGTH = 160
+_READABLE_SIZE = 50
+_READABLE_DIGITS = 10
 
 
 def laws_of(obj: Any) -> tuple[Law, ...]:
@@ -54,6 +56,7 @@ def expressions_of(obj: Any) -> list[sp.Basic]:
 
 def approximation(value: Any, printer: Printer) -> str | None:
     """The decimal for an exact number that is not plain to read, or for a set or a matrix of them."""
+    value = getattr(value, "explicit", value)
     if not isinstance(value, sp.Expr | sp.Interval | sp.Union | sp.ImmutableMatrix) or free(value):
         return None
     try:
@@ -69,7 +72,7 @@ def value_rows(left: str, value: Any, printer: Printer) -> list[Row]:
     text, decimal = value_text(value, printer), approximation(value, printer)
     if decimal is None:
         return [Row(left, printer.mark("approx") if is_long_number(value) else "=", text)]
-    if len(str(value)) > _READABLE_LENGTH:
+    if not value.has(sp.Integral) and _is_unreadable(value):
         return [Row(left, printer.mark("approx"), decimal)]
     exact = (
         value.is_Rational and sp.Rational(decimal) == value
@@ -77,6 +80,14 @@ def value_rows(left: str, value: Any, printer: Printer) -> list[Row]:
         else False
     )
     return [Row(left, "=", f"{text} {'=' if exact else printer.mark('approx')} {decimal}")]
+
+
+def _is_unreadable(value: sp.Basic) -> bool:
+    digits = max(
+        (len(str(max(abs(part.p), part.q))) for part in value.atoms(sp.Rational) if not is_long(part)),
+        default=0,
+    )
+    return size(value) > _READABLE_SIZE or any(map(is_long, value.atoms())) or digits > _READABLE_DIGITS
 
 
 def is_long_number(value: Any) -> bool:
