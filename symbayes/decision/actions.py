@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 
@@ -88,7 +88,7 @@ def bayes_action(density: Any, loss: Any, action: Any = None) -> BayesAction:
     return best_action(law, facts, *read_decision(loss, action, known))
 
 
-Loss = sp.Expr | Mapping[Any, sp.Expr]
+Loss: TypeAlias = sp.Expr | Mapping[Any, sp.Expr]
 
 
 def read_decision(loss: Any, action: Any, known: frozenset[sp.Basic]) -> tuple[Loss, tuple[Axis, ...]]:
@@ -145,8 +145,9 @@ def _where_defined(choice: Choice) -> Choice:
     needs = [need for node in parts for need in implied_by(sp.Abs(node, evaluate=False), facts)]
     needs = [known for need in needs for known in facts.assume(need).known if known not in facts.known]
     outcomes = [axis.variable for axis in choice.law.axes if axis.key in free(loss)]
+    unstated = choice.axis.support.ends == (-sp.oo, sp.oo)
     for pole in (node.base for node in parts if node.is_Pow and node.exp.is_negative):
-        if len(outcomes) == 1 and facts.nonnegative(substitute(pole, {action: outcomes[0]})):
+        if unstated and len(outcomes) == 1 and facts.nonnegative(substitute(pole, {action: outcomes[0]})):
             needs.append(Condition(pole))
     bounds = sp.Add(*(indicator(need) for need in needs if free(need.gap) == {action}))
     axis = restrict(bounds, choice.axis, facts)[1]

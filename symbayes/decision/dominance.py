@@ -30,8 +30,8 @@ _NUMERIC_MARGIN = 1e-7
 def _every_case(gap: sp.Expr, axes: tuple[Axis, ...]) -> list[Point] | None:
     """Points at which the gap takes every sign that it takes anywhere, if a few are known to do."""
     own = [axis for axis in axes if axis.key in free(gap)]
-    choices = [points_of(axis.support) for axis in own]
-    if own and None not in choices and sp.prod(map(len, choices)) <= _MOST_POINTS:
+    choices = [points_of(axis.support) or [] for axis in own]
+    if own and all(choices) and sp.prod(map(len, choices)) <= _MOST_POINTS:
         return [
             dict(zip((axis.variable for axis in own), values, strict=True)) for values in product(*choices)
         ]

@@ -50,7 +50,7 @@ def over_data(samples: tuple[Sample, ...], quantity: sp.Expr, facts: Facts) -> E
             raise NoClosedFormError("The risk of a rule needs each sample to have one index at most.")
         value = found.value
         step = (
-            _Repeated(row, *sample.limits, facts).expect(value)
+            _Repeated(row, sample.limits[0], facts).expect(value)
             if sample.limits
             else averaged(row, value, facts, _OVER_DATA)
         )
@@ -61,12 +61,12 @@ def over_data(samples: tuple[Sample, ...], quantity: sp.Expr, facts: Facts) -> E
 def in_one_variable(
     samples: tuple[Sample, ...], quantity: sp.Expr, facts: Facts
 ) -> tuple[Law, sp.Expr] | None:
-    """The law of the one observation or statistic that the quantity holds, and the quantity in terms of it."""
+    """The law of the one observation or statistic in the quantity, and the quantity in terms of it."""
     if len(samples) > 1 or len(samples[0].limits) > 1 or len(samples[0].row.axes) > 1:
         return None
     row = normalised(samples[0].row, facts).law
     return (
-        _Repeated(row, *samples[0].limits, facts).in_one_statistic(quantity)
+        _Repeated(row, samples[0].limits[0], facts).in_one_statistic(quantity)
         if samples[0].limits
         else (row, quantity)
     )
@@ -106,9 +106,9 @@ class _Repeated:
             quantity = quantity.replace(
                 lambda node: type(node) is sp.Sum or isinstance(node, Extreme), lambda node: node.doit()
             )
-        if any(map(self.observed, statistics_in(quantity))):
+        if unsolved := list(filter(self.observed, statistics_in(quantity))):
             raise NoClosedFormError(
-                f"The law of {listing(filter(self.observed, statistics_in(quantity)))} was not found, and the "
+                f"The law of {listing(unsolved)} was not found, and the "
                 "loss is no polynomial in sums. Give the statistic's own density as the likelihood, with n=1."
             )
         entries = Plate(self.row, (self.limit,)).copies_in(quantity) if self.observed(quantity) else []
@@ -124,7 +124,7 @@ class _Repeated:
         return node.func(whole, *(set(node.args) - entries)) if entries <= set(node.args) else node
 
     def _opened(self, expr: sp.Expr, statistics: dict[sp.Expr, sp.Dummy]) -> sp.Expr | None:
-        """The expression with a symbol for each plain sum or extreme; None if one is not over the whole sample."""
+        """The expression with a symbol for each sum or extreme; None if one is not of the whole sample."""
         index, swaps = self.limit[0], {}
         for node in filter(self.observed, statistics_in(expr)):
             own, *ends = node.limits[0]
@@ -156,7 +156,9 @@ class _Repeated:
             terms = linear_terms(quantity, involves(statistics.values()), powers=True)
         except LimitError:
             return None
-        powers = [part.as_powers_dict() if part != 1 else {} for _, part in terms]
+        powers: list[dict[sp.Expr, sp.Expr]] = [
+            part.as_powers_dict() if part != 1 else {} for _, part in terms
+        ]
         if not all(
             base in summands and k.is_Integer and k > 0 for each in powers for base, k in each.items()
         ):

@@ -33,7 +33,7 @@ from symbayes.printing.objects import Typeset
 
 @dataclass(frozen=True)
 class HypothesisTest(Typeset):
-    """The null's posterior `probability`, whether to `reject` it, and the `risks` of keeping and rejecting it.
+    """The null's posterior `probability`, whether to `reject` it, and the `risks` of both actions.
 
     `reject` is a relation while symbols are free.
     """
@@ -65,7 +65,7 @@ class HypothesisTest(Typeset):
     def _proper_odds(self) -> sp.Expr:
         if self._log_prior_odds is None:
             raise ImproperError(
-                "The prior is improper, so the null has no prior odds and no Bayes factor. Use a proper prior, "
+                "The prior is improper, so there are no prior odds and no Bayes factor. Use a proper prior, "
                 "or bayes_factor() on two models with fraction= or intrinsic=."
             )
         return self._log_prior_odds
@@ -111,7 +111,7 @@ def _log_prior_odds(state: State, null: Boolean) -> sp.Expr | None:
         sides = [state.bind(side) for side in _log_sides(prior, null, joint.known_facts)]
     if -sp.oo in sides:
         raise ModelError(
-            f"The prior gives {null if sides[0] == -sp.oo else ~null} probability 0, so no data can favour it. "
+            f"The prior gives {null if sides[0] == -sp.oo else ~null} probability 0, whatever the data. "
             "Give a single value its own mass, with a Mixture of a PointMass and a density."
         )
     return None if improper else sides[0] - sides[1]
@@ -167,7 +167,7 @@ def _record_test(null: Boolean, test: HypothesisTest, facts: Facts) -> None:
             Label("P", (null,), (sp.Symbol("data"),)), None, test.probability, "the posterior's mass", facts
         ),
         Remark(
-            "Keeping the null has the risk {0} and rejecting it {1}, so it is rejected if that mass is below {2}.",
+            "Keeping the null risks {0}, and rejecting it {1}. It is rejected if its mass is below {2}.",
             (test.risks["keep"], test.risks["reject"], test.threshold),
         ),
     )

@@ -37,7 +37,8 @@ def _weighted_law(
     axes = [axis for law in laws for axis in law.axes if target.has(axis.symbol)]
     if len(axes) != 1:
         return None
-    variable, conditions = axes[0].variable, ()
+    variable = axes[0].variable
+    conditions: tuple[Condition, ...] = ()
     if target != variable and monotone(target, axes[0].symbol, choice.inside) is None:
         return None
     with silently():

@@ -37,7 +37,9 @@ def in_symbols(given: Any, symbols: Iterable[sp.Basic]) -> Any:
     if not isinstance(given, sp.Basic):
         return given
     expr = as_expression(given)
-    return expr.xreplace({s: own[s.name] for s in free(expr) if type(own.get(s.name)) is type(s)})
+    return expr.xreplace(
+        {s: own[s.name] for s in free(expr) if s.name in own and type(own[s.name]) is type(s)}
+    )
 
 
 def read_loss(given: Any, symbols: Iterable[sp.Basic]) -> sp.Expr:

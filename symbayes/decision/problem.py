@@ -208,7 +208,7 @@ class DecisionProblem:
         return present(self._settled(found, Label("r"), "the integrated risk", _OVER_PRIOR))
 
     def _over_marginal(self, posterior_risk: sp.Expr) -> sp.Expr | None:
-        """The same integral in the other order, if the posterior risk depends on the data through one number."""
+        """The same integral in the other order, if the posterior risk depends on just one statistic."""
         structure = self.state.valued
         priors, improper, _ = normalised_priors(structure)
         observed = involves(axis.key for sample in structure.samples for axis in sample.row.axes)

@@ -44,7 +44,7 @@ def convex_root(choice: Choice) -> Optimum | None:
 
 
 def _likely_range(choice: Choice) -> list[tuple[sp.Expr, sp.Expr]]:
-    """Where the outcome lies, if the loss grows with the distance from it. Far off, the risk is hard to compute."""
+    """Where the outcome lies, if the loss grows with the distance from it. Far off, quadrature fails."""
     law, slope, gap = choice.law, derivative(choice.loss, choice.action), stand_in("gap")
     if len(law.axes) > 1 or slope == 0 or choice.axis.support != Support():
         return []
@@ -64,7 +64,7 @@ def searched(choice: Choice) -> Optimum:
     risk = finite_risk(choice.expect(choice.loss), "the expected loss").as_expression()
     if others := free(sp.Tuple(risk, *support.ends)) - {action}:
         raise NoClosedFormError(
-            f"The Bayes action for this loss has no formula. Give values to {listing(others)} to find it numerically."
+            f"This Bayes action has no formula. Give values to {listing(others)} to find it numerically."
         )
     for ends in (*_likely_range(choice), support.ends):
         best, height, _ = maximize_scalar(-risk, action, *ends, discrete=support.discrete)[0]

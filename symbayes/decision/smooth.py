@@ -61,7 +61,7 @@ def _moment_facts(choice: Choice, moments: dict[sp.Expr, sp.Symbol]) -> Facts:
     for part, symbol in moments.items():
         span = choice.inside.range_of(part)
         for side, (end, is_open) in zip((1, -1), span.ends, strict=True):
-            if abs(end) < 1e100:
+            if -1e100 < end < 1e100:
                 conditions.append(Condition(side * (symbol - sp.Rational(end)), is_open))
     return choice.inside.assume(*conditions)
 

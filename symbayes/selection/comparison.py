@@ -88,7 +88,7 @@ class Comparison:
 
     @property
     def best(self) -> Any:
-        """The name of the most probable model, or of the one with the lowest criterion; the first at a tie."""
+        """The name of the most probable model, or of that with the lowest criterion; the first at a tie."""
         if self._numbers is None:
             raise ModelError(
                 f"Which is best depends on {listing(free(sp.Tuple(*self._logs.values())))}. Give them values."
@@ -190,7 +190,7 @@ class Comparison:
         return "\n".join(['<table class="tex2jax_ignore mathjax_ignore">', *lines, "</table>"])
 
     def plot(self, ax: Any = None) -> Any:
-        """Bars of the probabilities, or of each criterion's excess over the best; gives the Matplotlib axes."""
+        """Bars of the probabilities, or of each criterion's excess over the best; gives the axes."""
         require_numbers(free(sp.Tuple(*self._logs.values())))
         names, measure = list(self.models), _MEASURES[self.by]
         heights = self.probabilities or {name: self.values[name] - self.values[self.best] for name in names}
@@ -236,7 +236,7 @@ def _log_prior(prior: Any, models: Mapping[Any, Any], by: str) -> dict[Any, sp.E
 def compare(
     models: Mapping[Any, Any], prior: Mapping[Any, Any] | None = None, by: str = "evidence"
 ) -> Comparison:
-    """Rank models of the same data. P(model | data) is in proportion to its `prior` weight times its evidence.
+    """Rank models of the same data. P(model | data) is in proportion to `prior` weight times evidence.
 
     `by` may also be "laplace" or "bic", which approximate the evidence, or "aic", "dic", "waic" or "loo",
     which estimate predictive accuracy and give no probabilities.

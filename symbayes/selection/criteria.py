@@ -10,20 +10,23 @@ import sympy as sp
 
 from symbayes.algebra.forms import tidy
 from symbayes.algebra.results import merge_logs, present
+from symbayes.algebra.special import LogIndicator
 from symbayes.algebra.symbols import free
 from symbayes.decision.actions import brief
 from symbayes.derivation.recorder import record
-from symbayes.derivation.steps import Equation, Heading, Label
-from symbayes.errors import ImproperError, ModelError
+from symbayes.derivation.steps import Equation, Label
+from symbayes.errors import ImproperError, ModelError, NoClosedFormError
 from symbayes.inference.state import State
 from symbayes.printing.objects import Typeset
+from symbayes.selection.exact import singular_at_atoms
 from symbayes.selection.plug_in import averaged_functions
+from symbayes.selection.simulation import Simulated
 from symbayes.selection.sources import Source, source_for
 
 
 @dataclass(frozen=True)
 class Criterion(Typeset):
-    """A `value` on the deviance scale, where lower is better, and its `penalty`, the effective number of parameters.
+    """A `value` on the deviance scale (lower is better), and the effective number of parameters, `penalty`.
 
     `method` is "closed form", "quadrature", "importance sampling" or "posterior draws". For the last two,
     `monte_carlo_error` is the value's standard error.
@@ -39,7 +42,8 @@ class Criterion(Typeset):
 
     def __repr__(self) -> str:
         error = "" if self.monte_carlo_error is None else f" ± {self.monte_carlo_error:.2g}"
-        return f"Criterion(value={brief(self.value)}{error}, penalty={brief(self.penalty)}, method={self.method!r})"
+        value, penalty = brief(self.value), brief(self.penalty)
+        return f"Criterion(value={value}{error}, penalty={penalty}, method={self.method!r})"
 
 
 def estimate(name: str, total: Any, reason: str) -> sp.Expr:
@@ -67,7 +71,6 @@ def _density(source: Source) -> Any:
 
 def lppd(state: State, draws: Any, rng: Any) -> sp.Expr:
     source = source_for(state, "lppd", draws, rng)
-    record(Heading("Log pointwise predictive density"))
     total = source.total("density")
     source.error_of(total)
     return estimate("lppd", total, "add up over the rows")
@@ -76,7 +79,6 @@ def lppd(state: State, draws: Any, rng: Any) -> sp.Expr:
 def dic(state: State, plug_in: Any, draws: Any, rng: Any) -> Criterion:
     chosen = averaged_functions(plug_in, state.valued.axes)
     source = source_for(state, "DIC", draws, rng, pooled=True)
-    record(Heading("DIC"))
     mean, fit = source.total("mean"), source.at_means(chosen)
     estimate("fit", fit, "the log likelihood at the plug-in")
     return _criterion(
@@ -88,7 +90,6 @@ def waic(state: State, penalty: str, draws: Any, rng: Any) -> Criterion:
     if penalty not in ("variance", "mean"):
         raise ModelError(f'WAIC\'s penalty is "variance" or "mean", not {penalty!r}.')
     source = source_for(state, "WAIC", draws, rng)
-    record(Heading("WAIC"))
     fit = _density(source)
     if penalty == "variance":
         return _criterion("WAIC", source, fit, source.total("variance"), "add up the variances")
@@ -98,7 +99,9 @@ def waic(state: State, penalty: str, draws: Any, rng: Any) -> Criterion:
 
 def loo(state: State, draws: Any, rng: Any) -> Criterion:
     source = source_for(state, "LOO", draws, rng)
-    record(Heading("Leave-one-out cross-validation"))
+    bounding = (b for b in source.blocks if b.log.has(LogIndicator) or singular_at_atoms(b, state))
+    if isinstance(source, Simulated) and any((block.counts == 1).any() for block in bounding):
+        raise NoClosedFormError("A row rules some values out, so the draws lack them without it. Use waic().")
     fit = _density(source)
     return _criterion(
         "LOO", source, fit, fit - source.total("left out"), "lppd less the sum with each row left out"

@@ -14,9 +14,9 @@ from symbayes.selection.held_out import Score, emptied, score
 
 
 class CriteriaDoors:
-    """Each takes `draws`, a mapping from each parameter to its posterior draws, to use in place of the posterior.
+    """Each takes `draws`, a mapping from each parameter to an array, to use in place of the posterior.
 
-    `rng` seeds the importance sampling that a posterior with no closed form in two dimensions or more needs.
+    `rng` seeds the importance sampling for a posterior with no closed form in two dimensions or more.
     """
 
     state: State
@@ -51,7 +51,7 @@ class CriteriaDoors:
         return criteria.waic(self.state, penalty, draws, rng)
 
     def loo(self, *, draws: Any = None, rng: Any = 0) -> Criterion:
-        """-2 times the sum over the rows of log p(row | all the other rows). The penalty is lppd less that sum.
+        """-2 times the sum over the rows of log p(row | the others). The penalty is lppd less that sum.
 
         >>> sb.Model("x ~ Bernoulli(p=p)", "p ~ Beta(alpha=1, beta=1)").observe([1, 0, 1]).loo().value
         log(256)
@@ -59,7 +59,7 @@ class CriteriaDoors:
         return criteria.loo(self.state, draws, rng)
 
     def score(self, /, *values: Any, draws: Any = None, rng: Any = 0, **columns: Any) -> Score:
-        """How well the posterior predicts new rows, given as to `observe`: log density and mean squared error.
+        """The log predictive density and the mean squared error of new rows, given as to `observe`.
 
         >>> sb.Model("x ~ Bernoulli(p=p)", "p ~ Beta(alpha=1, beta=1)").observe([1, 0, 1]).score([1, 0])
         Score(log_predictive_density=log(6/25), mean_squared_error=13/50, n=2)

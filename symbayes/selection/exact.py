@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import sympy as sp
@@ -22,12 +23,12 @@ from symbayes.inference.joint import normalised_priors
 from symbayes.inference.state import State
 from symbayes.integration.binding import binder
 from symbayes.integration.expectation import NEVER, Expected
-from symbayes.integration.laws import Atom, Law, Mix
+from symbayes.integration.laws import Atom, Law
 from symbayes.integration.moments import expected
 from symbayes.numeric.integrals import Numeric
 from symbayes.selection.masses import log_mass
 from symbayes.selection.plug_in import MEAN, plug_ins
-from symbayes.selection.rows import Block
+from symbayes.selection.rows import Block, among
 from symbayes.selection.terms import ROW, Term, term_of, without_indicators
 
 MAX_REFITS = 1_000
@@ -44,13 +45,17 @@ _DIVERGENT = {
 
 @dataclass(frozen=True)
 class Exact:
-    """Sums over `blocks` of expectations under `posterior`. The rows are `held_out` if it has not seen them."""
+    """Sums over `blocks` of expectations under `posterior`. It has not seen `held_out` rows."""
 
     state: State
     posterior: Law
     facts: Facts
     blocks: list[Block]
     held_out: bool = False
+
+    def __post_init__(self) -> None:
+        for block in self.blocks[:1]:
+            record(Equation(Label(ROW.name), None, block.log, "a row's log likelihood", block.facts))
 
     @property
     def method(self) -> str:
@@ -62,12 +67,6 @@ class Exact:
 
     def total(self, kind: str) -> sp.Expr:
         """The sum over the rows of one of the terms of `term_of`."""
-        record(
-            *(
-                Equation(Label(ROW.name), None, b.log, "a row's log likelihood", b.facts)
-                for b in self.blocks[:1]
-            )
-        )
         try:
             return sp.Add(
                 *(self._total(kind, block, first=not k) for k, block in enumerate(self._settled_blocks()))
@@ -106,24 +105,21 @@ class Exact:
 
     def _settled_blocks(self) -> list[Block]:
         """At a point mass on an edge, such as p = 0, it takes the row's values to settle 0*log(0)."""
-        atoms = [part for part in self.posterior.walk() if isinstance(part, Atom)]
         blocks = []
         for block in self.blocks:
-            at_atoms = sp.Tuple(*(substitute(block.log, {atom.variable: atom.value}) for atom in atoms))
-            if not block.columns or not at_atoms.has(sp.oo, -sp.oo, sp.zoo, sp.nan):
+            if not block.columns or not singular_at_atoms(block, self.state):
                 blocks.append(block)
                 continue
             for row in range(_few(len(block.counts))):
-                without = block.without and (lambda _, row=row, less=block.without: less(row))
+                without = block.without and partial(among, block.without, (row,))
                 log = binder(block.row(row))(block.log)
                 blocks.append(Block(log, block.facts, counts=block.counts[row : row + 1], without=without))
         return blocks
 
     def _doubtful(self, block: Block) -> np.ndarray:
-        """The rows that division cannot take out: they alone rule some values out, or all but fix the posterior."""
-        lost = isinstance(self.posterior, Mix) and len(self.posterior.parts) < self._prior_components()
+        """The rows that division cannot take out: they alone rule values out, or all but fix the fit."""
         bounds = [term.args[0] for term in sp.Add.make_args(block.log) if isinstance(term, LogIndicator)]
-        doubtful = np.full(block.counts.shape, lost)
+        doubtful = np.full(block.counts.shape, singular_at_atoms(block, self.state))
         for gap in bounds:
             terms = linear_terms(gap, self.state.valued.unknown)
             level = sp.Add(*(c for c, part in terms if part == 1))
@@ -140,9 +136,6 @@ class Exact:
         for gap in (each.gap for each in term.conditions if block.is_numeric(each.gap, dict(term.values))):
             doubtful |= ~(block.evaluate(_share(gap), dict(term.values)) > _LEAST_SHARE)
         return doubtful
-
-    def _prior_components(self) -> int:
-        return int(sp.prod(len(law.parts) for law in self.state.valued.priors if isinstance(law, Mix)))
 
     def _by_refits(self, block: Block, rows: np.ndarray) -> sp.Expr:
         """log p(row | the others) is the log evidence of all the rows less that of the others."""
@@ -163,7 +156,7 @@ class Exact:
             )
 
     def at_means(self, chosen: dict[sp.Basic, sp.Expr]) -> sp.Expr:
-        """The log likelihood where each parameter, or the `chosen` function of it, is at its posterior mean."""
+        """The log likelihood where each parameter, or the `chosen` function of it, is at its mean."""
         totals = []
         for block in self.blocks:
             point = {}
@@ -172,7 +165,7 @@ class Exact:
                     mean = expected(self.posterior, function, self.facts | block.facts)
                 if NEVER in mean.conditions:
                     raise ImproperError(
-                        f"{function} has no posterior mean. Average another function of it, as in plug_in=log({entry})."
+                        f"{function} has no posterior mean. Try another function, as in plug_in=log({entry})."
                     )
                 point[entry] = substitute(back, {MEAN: as_float(mean.as_expression())})
                 record(
@@ -196,6 +189,13 @@ class Exact:
                 mean = expected(self.posterior, residual, self.facts | block.facts)
             totals.append(_checked_total(block, Term(tidy(mean.value) ** 2, mean.conditions)))
         return sp.Add(*totals)
+
+
+def singular_at_atoms(block: Block, state: State) -> bool:
+    """Whether a row may be impossible at a value to which the prior gives mass."""
+    atoms = (part for prior in state.valued.priors for part in prior.walk() if isinstance(part, Atom))
+    logs = (substitute(block.log, {atom.variable: atom.value}) for atom in atoms)
+    return any(log.has(sp.oo, -sp.oo, sp.zoo, sp.nan) for log in logs)
 
 
 def _share(gap: sp.Expr) -> sp.Expr:

@@ -37,8 +37,8 @@ _SCALES = {
 def proper_log_evidence(state: State, name: object) -> sp.Expr:
     if improper := normalised_priors(state.valued)[1]:
         raise ImproperError(
-            f"In the model {name}, the prior of {listing(improper)} is improper, so the evidence has an arbitrary "
-            "factor. Use a proper prior, or the fractional or the intrinsic Bayes factor: "
+            f"In the model {name}, the prior of {listing(improper)} is improper, so the evidence is "
+            "arbitrary. Use a proper prior, or the fractional or the intrinsic Bayes factor: "
             'bayes_factor(m1, m0, fraction=...) or bayes_factor(m1, m0, intrinsic="arithmetic").'
         )
     return log_evidence(state)
@@ -106,8 +106,8 @@ def bayes_factor(m1: Any, m0: Any, fraction: Any = None, intrinsic: Any = None) 
     """p(data | m1)/p(data | m0). The posterior odds are this times the prior odds.
 
     For improper priors there are two repairs. With `fraction=b`, each evidence is divided by the integral of
-    prior * likelihood**b. With `intrinsic="arithmetic"`, `"geometric"` or `"median"`, the ratio is multiplied by
-    that average of its inverse on every smallest set of rows that makes both posteriors proper.
+    prior * likelihood**b. With `intrinsic="arithmetic"`, `"geometric"` or `"median"`, the ratio is
+    multiplied by that average of its inverse on every smallest set of rows that makes both posteriors proper.
 
     >>> fair = sb.Model("x ~ Binomial(trials=10, p=p)", "p ~ PointMass(1/2)").observe(7)
     >>> sb.bayes_factor(sb.Model("x ~ Binomial(trials=10, p=p)", "p ~ Flat()").observe(7), fair)

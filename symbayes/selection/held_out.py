@@ -10,8 +10,7 @@ import sympy as sp
 from symbayes.algebra.substitution import Sequence
 from symbayes.algebra.symbols import free_in
 from symbayes.decision.actions import brief
-from symbayes.derivation.recorder import record, silently
-from symbayes.derivation.steps import Heading
+from symbayes.derivation.recorder import silently
 from symbayes.errors import DataError, ImproperError, NoClosedFormError
 from symbayes.inference.state import State
 from symbayes.inference.statistics import columns_of
@@ -26,7 +25,7 @@ from symbayes.selection.sources import Source, source_for
 
 @dataclass(frozen=True)
 class Score(Typeset):
-    """For `n` new rows: the sum of their log predictive densities, and the predictive mean's mean squared error.
+    """For `n` new rows: the sum of their log predictive densities, and the predictive mean's squared error.
 
     The last is None if a row is censored or has several variables, or if the predictive has no mean.
     `monte_carlo_error` is that of the first.
@@ -79,11 +78,10 @@ def _squared_error(source: Source, size: int) -> sp.Expr | None:
 
 
 def score(state: State, new: State, draws: Any, rng: Any) -> Score:
-    source = source_for(state, "A score", draws, rng, new=new)
+    source = source_for(state, "The score", draws, rng, new=new)
     size = int(sum(block.counts.sum() for block in source.blocks))
     if not size or any(block.limits for block in source.blocks):
         raise DataError("A score needs at least one new observation.")
-    record(Heading("Score of new data"))
     total = source.total("density")
     density = estimate("lpd", total, "add up over the new rows")
     return Score(density, _squared_error(source, size), size, source.method, source.error_of(total))

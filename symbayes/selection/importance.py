@@ -13,6 +13,7 @@ from symbayes.selection.simulation import BATCHES, require_even
 _DEGREES_OF_FREEDOM = 8
 _LOG2_BATCH = 11
 _LOG2_PILOT = 7
+_CHUNK = 128  # draws at a time, which keeps their rows in the processor's cache
 
 
 class Unbounded:
@@ -38,7 +39,7 @@ class Unbounded:
 def _student_draws(
     size: int, log2_batch: int, generator: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Standard t draws and their log density up to a constant, in independent batches of scrambled Sobol points."""
+    """Standard t draws and their log kernel, from independent batches of scrambled Sobol points."""
     from scipy import special, stats
 
     levels = np.vstack(
@@ -61,7 +62,10 @@ def weighted_draws(state: State, rng: Any) -> tuple[dict[Any, np.ndarray], np.nd
             standard, log_proposal = _student_draws(len(centre), log2_batch, generator)
             line = centre + standard @ root.T
             points, slopes = coordinates.back(line)
-            log_weights = fit.log_joint(points) + np.log(slopes).sum(axis=1) - log_proposal
+            log_joint = np.concatenate(
+                [fit.log_joint(part) for part in np.split(points, len(points) // _CHUNK)]
+            )
+            log_weights = log_joint + np.log(slopes).sum(axis=1) - log_proposal
             impossible = ~np.isfinite(log_weights)
             points[impossible], log_weights[impossible] = fit.mode, -np.inf
             weights = np.exp(log_weights - log_weights.max())

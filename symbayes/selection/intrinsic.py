@@ -93,7 +93,7 @@ def log_correction(first: State, second: State, average: str) -> sp.Expr:
         _limited(math.comb(rows, size))
         sets = np.array(list(combinations(range(rows), size)))
         logs = _log_masses(second, columns[1], sets) - _log_masses(first, columns[0], sets)
-        if (logs := logs[~np.isnan(logs)]).size:
+        if (logs := logs[np.isfinite(logs)]).size:
             break
     else:
         raise ImproperError("No small set of the rows makes both posteriors proper. Use fraction= instead.")

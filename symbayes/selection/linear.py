@@ -7,7 +7,7 @@ variance takes the place of the whole, and the terms follow as for any scalar mo
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import sympy as sp
@@ -27,7 +27,7 @@ from symbayes.integration.laws import Law, Member, chain
 from symbayes.selection.rows import Block, frequencies
 from symbayes.selection.simulation import Lookup
 
-MEAN, RESIDUAL, LEVERAGE = map(stand_in, ("eta", "e", "h"))
+MEAN, RESIDUAL, LEVERAGE = map(stand_in, ("eta", "r", "h"))
 # A row of zeros has no leverage, and the terms are continuous there.
 _LEAST_LEVERAGE = 1e-100
 
@@ -56,22 +56,24 @@ def _less_row(state: State, rows: Rows, row: int) -> State:
     return observed(replace(state, observed=None), (), columns, counts - (np.arange(len(counts)) == row))
 
 
-def projected(state: State, rows: Rows) -> tuple[Law, Block]:
-    """The posterior of a row's mean, measured from its fitted value, with that of the variance; and the rows."""
-    from scipy.linalg import solve_triangular
-
+@lru_cache(maxsize=2)
+def _projection(state: State, scored: State) -> tuple[dict[sp.Expr, np.ndarray], Member | None]:
+    """Each row's residual and leverage, and the posterior of the variance. Every criterion needs the same."""
     if (fit := linear_fit(state)) is None:
         raise NoClosedFormError(
             "This regression's posterior is not normal given the variance, or holds symbols. "
             "Give them values, or pass draws= from a sampler."
         )
-    design, response, counts = rows
-    if design.shape[1] != len(fit.mean):
-        raise DataError(f"A new row has {len(fit.mean)} values, one for each column of X.")
-    whitened = design @ solve_triangular(fit.factor, np.eye(len(fit.mean)))
+    design, response, _ = regression_rows(scored)  # type: ignore[misc]
+    whitened = design @ np.linalg.inv(fit.factor)
     leverages = np.maximum(np.einsum("ij,ij->i", whitened, whitened), _LEAST_LEVERAGE)
-    block = _block(state, {RESIDUAL: response - design @ fit.mean, LEVERAGE: leverages}, counts)
-    variances = [fit.variance_law] if fit.variance_law else []
+    return {RESIDUAL: response - design @ fit.mean, LEVERAGE: leverages}, fit.variance_law
+
+
+def projected(state: State, scored: State, rows: Rows) -> tuple[Law, Block]:
+    """The posterior of a row's mean, measured from its fitted value, and of the variance; and the rows."""
+    columns, variance = _projection(state, scored)
+    block, variances = _block(state, columns, rows[2]), [variance] if variance else []
     spread = sp.Mul(LEVERAGE, *(law.variable for law in variances))
     law = chain([Member(MEAN, Normal, (sp.S.Zero, spread)), *variances])
     record(

@@ -1,4 +1,4 @@
-"""The integral of the prior times a power of the likelihood. Under an improper prior, only its ratios have meaning."""
+"""The integral of prior times a power of the likelihood. Under an improper prior, only ratios mean much."""
 
 from __future__ import annotations
 

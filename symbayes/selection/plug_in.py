@@ -1,4 +1,4 @@
-"""The point at which DIC takes the likelihood: where some function of each parameter is at its posterior mean."""
+"""The point at which DIC takes the likelihood: where a function of each parameter is at its mean."""
 
 from __future__ import annotations
 

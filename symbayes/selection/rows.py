@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,7 @@ import sympy as sp
 
 from symbayes.algebra.entry import WORKING_BITS
 from symbayes.algebra.facts import Facts
+from symbayes.algebra.forms import partition
 from symbayes.algebra.substitution import MAX_UNROLLED, make_sum, substitute
 from symbayes.algebra.sums import Limit
 from symbayes.algebra.symbols import free, stand_in
@@ -39,7 +39,7 @@ Values = Mapping[sp.Basic, sp.Basic]
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Rows with the log likelihood `log`, in the parameters and the keys of `columns`; each stands `counts` times.
+    """Rows with the log likelihood `log`, in the parameters and the `columns`; each stands `counts` times.
 
     A symbolic sample has `limits` and no rows. `law` is the row's own density, unless it is censored.
     `without` gives the model less one copy of a row, where that can be done.
@@ -74,12 +74,19 @@ class Block:
         arrays = (column.astype(float, copy=False) for column in self.columns.values())
         return np.broadcast_to(function(*arrays, *values.values()), self.counts.shape)
 
+    def _varies(self, term: sp.Expr) -> bool:
+        return term.has(*self.columns)
+
     def total(self, term: sp.Expr, values: Values) -> sp.Expr:
         """The term added up over the rows: exactly if they are few and exact, or in symbols."""
         numeric, few = self.is_numeric(term, values), len(self.counts) <= MAX_EXACT_ROWS
         rounded = any(column.dtype.kind == "f" for column in self.columns.values())
         if numeric and (rounded or not few or sp.Tuple(term, *values.values()).atoms(Opaque)):
-            return sp.Float(math.fsum(self.counts * self.evaluate(term, values)), precision=WORKING_BITS)
+            # What is the same in every row is worked out once, since that part may cancel.
+            shared, own = (sp.Add(*side) for side in partition(sp.Add.make_args(term), self._varies))
+            constant = compile_expression(tuple(values), shared)(*values.values())
+            total = constant * self.counts.sum() + self.counts @ self.evaluate(own, values)
+            return sp.Float(total, precision=WORKING_BITS)
         term = binder(values)(term)
         if self.limits:
             return make_sum(term, *self.limits)
@@ -197,12 +204,12 @@ def _by_parameter(state: State, block: Block, rows: list[dict[sp.Basic, sp.Basic
             entry: np.array(column, dtype=object)
             for entry, column in zip(known, zip(*table, strict=True), strict=True)
         }
-        without = block.without and partial(_among, block.without, places)
+        without = block.without and partial(among, block.without, places)
         counts = np.broadcast_to(block.counts, len(rows))[list(places)]
         yield Block(put(block.log), block.facts, columns, counts, (), block.law.map(put), without)
 
 
-def _among(without: Callable[[int], State], places: tuple[int, ...], row: int) -> State:
+def among(without: Callable[[int], State], places: tuple[int, ...], row: int) -> State:
     return without(places[row])
 
 
@@ -214,7 +221,8 @@ def _known_facts(state: State, purpose: str) -> Facts:
 
 def blocks_of(state: State, purpose: str) -> list[Block]:
     """Every observation of the model, the censored ones included."""
-    structure, facts, blocks = state.valued, _known_facts(state, purpose), []
+    structure, facts = state.valued, _known_facts(state, purpose)
+    blocks: list[Block] = []
     for place, sample in enumerate(structure.samples):
         if not state.present[place]:
             continue
@@ -239,7 +247,7 @@ def blocks_of(state: State, purpose: str) -> list[Block]:
 
 
 def pooled_blocks(state: State, purpose: str) -> list[Block]:
-    """The whole log likelihood as one row, where it can be written so. That needs only a summary of the data."""
+    """The whole log likelihood as one row, where it can be written so. That needs only a summary."""
     facts = _known_facts(state, purpose)
     with silently():
         joint = state.bound_joint()

@@ -94,7 +94,7 @@ def _seen(state: State) -> Iterator[_Seen]:
 
 def _tally(parts: list[_Seen]) -> np.ndarray:
     values = np.concatenate([part.values for part in parts])
-    weights = np.concatenate([np.ones(np.shape(p.values)) if p.weights is None else p.weights for p in parts])
+    weights = np.concatenate([np.ones_like(p.values) if p.weights is None else p.weights for p in parts])
     places, counts = distinct_rows([values], weights)
     return np.concatenate([values[places], counts])
 
@@ -116,8 +116,12 @@ def _events(state: State) -> Counter[sp.Basic]:
     return counts
 
 
+def _named(parts: list[_Seen], name: str) -> list[_Seen]:
+    return [part for part in parts if part.name == name]
+
+
 def require_same_data(states: Mapping[Any, State]) -> None:
-    """The order of the rows does not matter, nor how they are grouped by weights, nor the variables' names."""
+    """The rows' order does not matter, nor how they are grouped by weights, nor the variables' names."""
     (name, state), *others = states.items()
     first = list(_seen(state))
     for other_name, other in others:
@@ -125,9 +129,7 @@ def require_same_data(states: Mapping[Any, State]) -> None:
         names = {part.name for part in first}
         groups = [(first, second)]
         if names == {part.name for part in second}:
-            groups = [
-                tuple([p for p in parts if p.name == own] for parts in (first, second)) for own in names
-            ]  # type: ignore[misc]
+            groups = [(_named(first, own), _named(second, own)) for own in names]
         if not all(_agree(*group) for group in groups) or _events(state) != _events(other):
             raise DataError(
                 f"The models {name} and {other_name} saw different data, so they cannot be compared. "
@@ -135,6 +137,6 @@ def require_same_data(states: Mapping[Any, State]) -> None:
             )
         if any({part.measure for part in left} != {part.measure for part in right} for left, right in groups):
             raise ModelError(
-                f"The models {name} and {other_name} measure the data differently, as a probability and a density "
+                f"The models {name} and {other_name} measure the data differently, as a mass and a density "
                 "do, or densities of y and of log(y). Write both likelihoods for the same quantity."
             )

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.special import LogIndicator
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free, listing, stand_in
@@ -138,10 +137,6 @@ class Simulated:
 
     def total(self, kind: str) -> np.ndarray:
         """As `Exact.total`."""
-        if kind == "left out" and any(b.log.has(LogIndicator) and (b.counts == 1).any() for b in self.blocks):
-            raise NoClosedFormError(
-                "A row bounds the parameters, so the draws miss values that are possible without it. Use waic()."
-            )
         return self._added(lambda logs: self._by_row(kind, logs), [block.log for block in self.blocks])
 
     def squared_error(self, residuals: list[sp.Expr]) -> np.ndarray:
@@ -210,7 +205,7 @@ def read_draws(draws: Any, axes: tuple[Axis, ...]) -> dict[sp.Basic, np.ndarray]
     sizes = {len(values) for values in arrays.values()}
     if len(sizes) > 1 or min(sizes) < 2 * BATCHES:
         raise DataError(
-            f"Each parameter needs the same number of draws, at least {2 * BATCHES}; there are {listing(sizes)}."
+            f"Each parameter needs equally many draws, at least {2 * BATCHES}; there are {listing(sizes)}."
         )
     return arrays
 

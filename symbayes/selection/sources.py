@@ -10,8 +10,8 @@ import sympy as sp
 from symbayes.algebra.special import LogIndicator
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free
-from symbayes.derivation.recorder import record, silently
-from symbayes.derivation.steps import Remark
+from symbayes.derivation.recorder import record, recording, silently
+from symbayes.derivation.steps import Heading, Remark
 from symbayes.errors import DataError, NoClosedFormError
 from symbayes.inference.matrix.linear import has_matrices
 from symbayes.inference.posterior import posterior
@@ -31,13 +31,16 @@ Source = Exact | Simulated
 def source_for(
     state: State, purpose: str, draws: Any, rng: Any, *, pooled: bool = False, new: State | None = None
 ) -> Source:
-    """The posterior of `state` with its own rows, or with those of `new`. If `pooled`, only their total matters."""
+    """The posterior of `state` with its rows, or with those of `new`. If `pooled`, their total will do."""
     if new is None and not any(state.present) and not state.events:
         raise DataError(f"{purpose} needs at least one observation.")
     axes, held_out, scored = state.valued.axes, new is not None, new or state
     arrays = None if draws is None else read_draws(draws, axes)
     if (rows := regression_rows(scored)) is not None:
-        return _regression(state, rows, arrays, held_out)
+        if recording() and arrays is None:
+            posterior(state, ())
+        record(Heading(purpose))
+        return _regression(state, scored, rows, arrays)
     if has_matrices(state.structure):
         raise NoClosedFormError(
             f"{purpose} is for models of scalar observations, and for regressions that have their data."
@@ -48,6 +51,7 @@ def source_for(
         blocks = (pooled_blocks if pooled and reported else blocks_of)(scored, purpose)
         return Simulated(blocks, axes, _lookup(state, arrays), log_weights, method, held_out)
     law, facts = posterior(state, ())._proper
+    record(Heading(purpose))
     depth = 0 if law.symbols else dimensions(sp.Tuple(*law.expressions))
     blocks = (pooled_blocks if pooled and (depth < 2 or reported) else blocks_of)(scored, purpose)
     if depth > 1:
@@ -75,11 +79,10 @@ def _equal_weights(arrays: dict[sp.Basic, np.ndarray]) -> np.ndarray:
     return np.zeros(len(next(iter(arrays.values()))))
 
 
-def _regression(
-    state: State, rows: Rows, arrays: dict[sp.Basic, np.ndarray] | None, held_out: bool
-) -> Source:
+def _regression(state: State, scored: State, rows: Rows, arrays: dict[sp.Basic, np.ndarray] | None) -> Source:
+    held_out = scored is not state
     if arrays is None:
-        law, block = projected(state, rows)
+        law, block = projected(state, scored, rows)
         return Exact(state, law, block.facts, [block], held_out)
     block, lookup = drawn(state, rows, arrays)
     axes = (Axis(MEAN), *(axis for axis in state.valued.axes if not axis.variable.is_Matrix))
@@ -101,6 +104,6 @@ def _lookup(state: State, arrays: dict[sp.Basic, np.ndarray]) -> Lookup:
             k >= size for k, size in zip(places, values.shape[1:], strict=True)
         ):
             raise DataError(f"The draws have no column for {entry}.")
-        return values[(slice(None), *map(int, places))]
+        return np.moveaxis(values, 0, -1)[tuple(map(int, places))]
 
     return lookup

@@ -1,19 +1,20 @@
 """Posterior summaries of one row's log likelihood l, derived once in symbols.
 
-All come from K(s) = log E[exp(s l)], which is the posterior's normaliser with one more factor: K(1) is the log
-predictive density, -K(-1) the same with the row left out, and K'(0) and K''(0) the mean and the variance of l.
+All come from K(s) = log E[exp(s l)], the posterior's normaliser with one more factor. K(1) is the log
+predictive density, -K(-1) that with the row left out, and K'(0) and K''(0) the mean and the variance of l.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import sympy as sp
 
 from symbayes.algebra.calculus import derivative
 from symbayes.algebra.facts import Condition, Facts
-from symbayes.algebra.forms import Depends, as_fraction, tidy
-from symbayes.algebra.logs import refine
+from symbayes.algebra.forms import Depends, as_fraction, gather, linear_terms, partition, tidy
+from symbayes.algebra.logs import plain_log, refine
 from symbayes.algebra.results import merge_logs
 from symbayes.algebra.special import LogIndicator
 from symbayes.algebra.substitution import substitute
@@ -31,7 +32,7 @@ from symbayes.integration.moments import covariance, expected
 from symbayes.numeric.opaque import Opaque
 
 _POWER = stand_in("s")
-ROW = sp.Symbol("l")
+ROW = sp.Symbol("ell")
 
 Laws = tuple[Law, ...]
 
@@ -53,7 +54,7 @@ def without_indicators(log: sp.Expr) -> sp.Expr:
 def term_of(kind: str, posterior: Law, quantity: sp.Expr, facts: Facts, by_row: Depends) -> Term:
     """The "density", the "left out" density, the "mean" or the "variance" for a row's log likelihood.
 
-    The posterior's parameters get private symbols, except those that vary `by_row`, so that the work is done once.
+    The posterior's parameters get private symbols, unless they vary `by_row`, so that the work is done once.
     """
     if isinstance(posterior, Mix):
         kept = [
@@ -70,7 +71,22 @@ def term_of(kind: str, posterior: Law, quantity: sp.Expr, facts: Facts, by_row: 
         laws = tuple(hidden.of(law, lambda value: value != 0 and not by_row(value)) for law in laws)
     record(*(Definition(symbol, value) for symbol, value in hidden.values.items()))
     found = _derive(kind, laws, quantity, facts)
-    return Term(found.value, found.conditions, tuple(hidden.values.items()))
+    value = _relative(found.value, frozenset(hidden.values), facts_of(laws, facts))
+    return Term(value, found.conditions, tuple(hidden.values.items()))
+
+
+@lru_cache(maxsize=256)
+def _relative(value: sp.Expr, fixed: frozenset[sp.Basic], facts: Facts) -> sp.Expr:
+    """A row moves the posterior little, so write log(b + r) as log(b) + log(1 + r/b): the first cancels."""
+    terms = []
+    for coefficient, part in linear_terms(value, lambda term: term.has(sp.log)):
+        inner = sp.Add.make_args(part.args[0]) if isinstance(part, sp.log) else ()
+        rest, own = (sp.Add(*side) for side in partition(inner, lambda term: free(term) <= fixed))
+        if rest != 0 and free(own) and facts.positive(own):
+            terms += [(coefficient, plain_log(own)), (coefficient, plain_log(1 + rest / own))]
+        else:
+            terms.append((coefficient, part))
+    return sp.Add(*(coefficient * part for coefficient, part in gather(terms)))
 
 
 @remembered
@@ -126,7 +142,9 @@ def _cumulant(order: int, laws: Laws, quantity: sp.Expr, facts: Facts) -> Expect
         if not value.has(sp.Derivative, sp.Subs, sp.nan, sp.zoo):
             value = tidy(refine(value, facts))
             small = facts.assume_positive(_POWER, 1 - _POWER)
-            _record(Label("K", (_POWER,)), 1, _POWER * quantity, laws, function, "log E[exp(s l)]", small)
+            _record(
+                Label("K", (_POWER,)), 1, _POWER * quantity, laws, function, "the cumulant function", small
+            )
             record(
                 Equation(
                     label, None, value, f"the {('first', 'second')[order - 1]} derivative of K at 0", facts
