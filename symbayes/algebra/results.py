@@ -70,6 +70,10 @@ def _log_terms(log_expr: sp.Expr) -> LogTerms:
     return {part: c for part, c in table.items() if c != 0 and part != 0}
 
 
+def cancel_gammas(log_expr: sp.Expr) -> sp.Expr:
+    return sp.Add(*(coefficient * part for part, coefficient in _log_terms(log_expr).items()))
+
+
 def _cancel_gammas(table: LogTerms) -> None:
     """Gamma(a + k)/Gamma(a) is a short product."""
     groups = defaultdict(list)
@@ -226,8 +230,8 @@ def exponentiate(log_expr: sp.Expr) -> sp.Expr:
     events = [indicated(part).relation() for part in table if isinstance(part, LogIndicator)]
     table = {part: tidy(c) for part, c in table.items() if not isinstance(part, LogIndicator)}
     _join_row_gammas(table)
-    factors = _take_binomials(table)
     _take_betas(table)
+    factors = _take_binomials(table)
     exponent, large = [], False
     for part, coefficient in table.items():
         factor = _factor(coefficient, part)

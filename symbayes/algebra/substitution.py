@@ -138,6 +138,8 @@ def rebuild(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
             return sp.oo
         if not args[0].is_Number:
             return sp.log(args[0], evaluate=bool(args[0].is_number))
+        if args[0].is_Rational and args[0].p > 1 and args[0].q > 1:
+            return sp.log(args[0], evaluate=False)  # SymPy would only ask slow questions, and leave it
     elif kind is sp.Pow:
         base, power = args
         if base.is_Float and power.is_Integer and power.p > 0:

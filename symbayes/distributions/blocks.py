@@ -36,9 +36,10 @@ class Flat(Density):
     bare: bool
 
     def __init__(self, variable: Any, *bounds: Any, discrete: bool = False) -> None:
-        if isinstance(variable, sp.MatrixSymbol) and variable.cols == 1 and not (bounds or discrete):
-            self._hold(Formula((Axis(variable, MatrixSupport()),), sp.S.Zero))
-            self.__dict__["bare"] = False
+        if isinstance(variable, sp.MatrixSymbol) and not (bounds or discrete):
+            support = MatrixSupport.of("real" if variable.cols == 1 else "definite")
+            self._hold(Formula((Axis(variable, support),), sp.S.Zero))
+            self.__dict__["bare"] = True
             return
         spec = (variable, *bounds) if bounds else variable
         ranged = isinstance(spec, tuple | list | sp.Tuple)

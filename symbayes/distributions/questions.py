@@ -51,9 +51,8 @@ class Questions:
 
     def _own(self, expr: Any) -> Any:
         """The expression in this density's symbols, where it has others of the same names."""
-        own: dict[str, sp.Basic] = {
-            s.name: s for s in self.law.symbols | {axis.key for axis in self.law.axes}
-        }
+        symbols = self.law.symbols | {axis.key for axis in self.law.axes}
+        own: dict[str, sp.Basic] = {symbol.name: symbol for symbol in symbols}
         same_kind = {s: own[s.name] for s in free(expr) if s.name in own and isinstance(s, type(own[s.name]))}
         return expr.xreplace(same_kind)
 

@@ -141,7 +141,7 @@ def _each_entry(gap: sp.Expr) -> list[sp.Expr]:
 
 
 def as_data(values: Any) -> Any:
-    """Numbers or nested lists of them, in SymPy. A whole float is a count; any other keeps its binary value."""
+    """Numbers or nested lists of them, in SymPy. A whole float is a count; any other stays as it is."""
     if isinstance(values, list):
         return tuple(map(as_data, values))
     return as_datum(int(values) if isinstance(values, float) and values.is_integer() else values)

@@ -9,6 +9,7 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.forms import linear_terms, partition
+from symbayes.algebra.matrix.products import core, scale
 from symbayes.algebra.results import present
 from symbayes.algebra.symbols import fresh_name, involves, listing
 from symbayes.derivation.recorder import silently
@@ -190,6 +191,12 @@ class _Hyperparameters:
         return replace(law, values=tuple(self._value(*pair) for pair in law.parameters.items()))
 
     def _value(self, keyword: str, value: sp.Expr) -> sp.Expr:
+        if value.is_Matrix:
+            scalar, inner = core(value)
+            if self._unknown(inner):
+                return scale(1 / self.symbol("kappa"), inner)
+            moving = sp.Mul(*partition(sp.Mul.make_args(scalar), self._unknown)[1])
+            return scale(moving, sp.MatrixSymbol(self.symbol(keyword).name, *value.shape))
         if not self._unknown(value):
             return self.symbol(keyword)
         _, moving = partition(sp.Mul.make_args(value), self._unknown)

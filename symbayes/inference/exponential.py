@@ -8,13 +8,14 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.forms import Depends, Terms, linear_terms, tidy
+from symbayes.algebra.matrix.nodes import MatrixScalar, opened
 from symbayes.algebra.results import exponentiate, merge_logs, present
 from symbayes.algebra.special import LogIndicator
 from symbayes.algebra.sums import separate
 from symbayes.algebra.symbols import involves
 from symbayes.derivation.recorder import record
 from symbayes.derivation.steps import Equation, Given, Heading, Label
-from symbayes.errors import ModelError
+from symbayes.errors import ModelError, NoClosedFormError
 from symbayes.inference.conjugacy import flat_structure
 from symbayes.inference.joint import model_facts, row_factor
 from symbayes.printing.objects import Typeset
@@ -43,7 +44,11 @@ def exponential_family(likelihood: Any, *parameters: Any) -> ExponentialFamily:
     """
     structure = flat_structure(likelihood, parameters, n=1)
     (sample,), unknown, facts = structure.samples, structure.unknown, model_facts(structure)
-    log_density = row_factor(structure, sample).log
+    log_density = opened(row_factor(structure, sample).log)
+    if log_density.has(MatrixScalar):
+        raise NoClosedFormError(
+            "The natural form is written entry by entry, so it needs numbers for the sizes."
+        )
     observed = involves(axis.key for axis in sample.row.axes)
     by_statistic = separate(log_density, observed, unknown)
     for _, part in by_statistic:

@@ -19,8 +19,13 @@ from symbayes.algebra.symbols import free, involves, listing
 from symbayes.derivation.recorder import record, recording, remembered
 from symbayes.derivation.steps import Equation, Given, Heading, Label
 from symbayes.errors import DataError, ImproperError, ModelError
-from symbayes.inference.matrix.samples import is_summarised, log_likelihood, statistic_facts
-from symbayes.inference.structure import Sample, Structure
+from symbayes.inference.matrix.samples import (
+    explain_statistics,
+    is_summarised,
+    log_likelihood,
+    statistic_facts,
+)
+from symbayes.inference.structure import Sample, Structure, at_ends
 from symbayes.integration.elimination import factors_in, facts_of, unknown_in
 from symbayes.integration.factors import Factor, factor_of, loosened
 from symbayes.integration.integral import closed_integral, in_plain_symbol
@@ -106,6 +111,8 @@ def model_facts(structure: Structure) -> Facts:
     facts = facts.assume_integer(*(limit[0] for limit in structure.limits))
     for sample in structure.samples:
         facts = sample.row.assumed(facts).assume(*statistic_facts(sample))
+        implied = at_ends(sample.row.requirements, structure.axes)
+        facts = facts.assume(*(each for each in implied if not structure.unknown(each.gap)))
         if (mass := _closed_mass(sample.row, facts)) is not None:
             facts = facts.assume(*(each for each in mass.conditions if not structure.unknown(each.gap)))
         for axis in sample.row.axes:
@@ -178,7 +185,7 @@ def joint_density(
             make_sum(row.log, *row.limits) if row.limits else row.log,
         )
         reason = "independent observations" if sample.limits else "one observation"
-        record(Equation(label, None, whole, reason, facts, logged=True))
+        record(Equation(label, None, whole, reason, facts, logged=True), *explain_statistics(sample))
         if indexed(row.log):
             factors.append(row)
             continue

@@ -18,9 +18,10 @@ from symbayes.distributions import Density
 from symbayes.errors import DataError, ImproperError, ModelError, NoClosedFormError
 from symbayes.inference.joint import JointDensity, require_mass_one
 from symbayes.inference.state import State
+from symbayes.integration.binding import is_named
 from symbayes.integration.elimination import marginal, update, update_entry
 from symbayes.integration.factors import factor_of
-from symbayes.integration.laws import Formula, Mix, Plate
+from symbayes.integration.laws import Chain, Formula, Mix, Plate
 from symbayes.integration.matrix.integral import as_scalar_axis
 from symbayes.integration.matrix.laws import is_of_vectors
 from symbayes.integration.operations import require_finite, transformed
@@ -137,6 +138,8 @@ def log_evidence(state: State) -> sp.Expr:
         record(
             Equation(label, solved.log_mass, merge_logs(solved.log_mass), reason, facts, True, restates=True)
         )
-        return solved
+        # Putting the data into a posterior of vectors costs more than the evidence itself.
+        unneeded = is_of_vectors(solved.law) and is_named(solved.law) and not isinstance(solved.law, Mix)
+        return replace(solved, law=Chain(())) if unneeded else solved
 
     return merge_logs(state.answer(derive, mass=True)[0].log_mass)

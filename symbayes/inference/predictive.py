@@ -14,8 +14,8 @@ from symbayes.algebra.matrix.nodes import opened
 from symbayes.algebra.results import merge_logs
 from symbayes.algebra.special import Exp
 from symbayes.algebra.symbols import by_name, fresh_name, involves, listing, stand_in
-from symbayes.derivation.recorder import record, recording, remembered, silently
-from symbayes.derivation.steps import Definition, Equation, Given, Heading, Label, Recognition
+from symbayes.derivation.recorder import attempt, record, recording, remembered, silently
+from symbayes.derivation.steps import Aside, Definition, Equation, Given, Heading, Label, Recognition
 from symbayes.derivation.written import WrittenSum
 from symbayes.distributions import Density
 from symbayes.distributions.blocks import unified
@@ -130,7 +130,7 @@ def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ..
         inside |= axis.facts
     factor = factor_of(future, unknown, in_matrices=any(map(is_of_vectors, laws)) or is_of_vectors(future))
     factor = replace(factor, log=refine(factor.log, inside))
-    with silently():
+    with attempt() as working:
         log_density = update(laws, (factor,), inside, ()).log_mass
     outside = inside.without(involves(axis.key for axis in (*posterior.axes, *axes)))
     if (vector := named_like(log_density, future, outside)) is not None:
@@ -146,7 +146,10 @@ def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ..
         before = as_integral(integrand, laws)
         after = min(law.log_density, merge_logs(log_density), key=size)
         record(Equation(label, None, before, "average over the posterior", inside, logged=True))
-        record(Equation(label, before, after, "the integrand is a kernel again", inside, logged=True))
+        checkable = len(laws) <= 2 and not any(map(is_of_vectors, laws))
+        reason = "the integrand is a kernel again"
+        record(Equation(label, before if checkable else None, after, reason, inside, logged=True))
+        record(Aside(() if checkable else tuple(working)))
         record(Recognition(label, log_density, law, sp.S.Zero, outside))
     return law.map(hidden.restore(facts))
 

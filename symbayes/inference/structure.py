@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
+from itertools import product
 from typing import Any
 
 import sympy as sp
 
 from symbayes.algebra.entry import as_scalar
 from symbayes.algebra.facts import NO_FACTS, Condition, Facts
-from symbayes.algebra.forms import Depends
+from symbayes.algebra.forms import Depends, linear_in
 from symbayes.algebra.logs import indicator
 from symbayes.algebra.matrix.nodes import LeastPivot
 from symbayes.algebra.probing import leaves
@@ -30,6 +31,7 @@ from symbayes.algebra.symbols import (
 )
 from symbayes.distributions import Density
 from symbayes.distributions.blocks import in_dependence_order, symbols_of, unified
+from symbayes.distributions.matrix.flat import on_allowed_set
 from symbayes.errors import ModelError, suggestion
 from symbayes.inference.matrix.samples import design_of, is_summarised, statistic_symbols
 from symbayes.integration.binding import binder, check_parameters
@@ -252,6 +254,8 @@ def on_allowed_range(flat: Law, samples: list[Sample], priors: list[Law]) -> Law
     """A bare flat prior covers the values for which the rest of the model is defined."""
     row = flat.base if isinstance(flat, Plate) else flat
     axis, users = row.axis, [*(sample.row for sample in samples), *(law for law in priors if law is not flat)]
+    if axis.variable.is_Matrix:
+        return on_allowed_set(flat, users)
     mine = involves([axis.key])
     known = NO_FACTS.assume(*(each for law in users for each in law.requirements if not mine(each.gap)))
     needs = [
@@ -302,13 +306,27 @@ def _check_roles(structure: Structure, densities: list[Density]) -> None:
         )
 
 
+def at_ends(requirements: Iterable[Condition], parameters: tuple[Axis, ...]) -> Iterator[Condition]:
+    """What holds all over a parameter's range holds at its ends: theta + c >= 0 makes c >= 0."""
+    for condition, axis in product(requirements, parameters):
+        if (
+            axis.variable.is_Symbol
+            and condition.gap.is_Add
+            and (line := linear_in(condition.gap, axis.variable))
+        ):
+            ends = [end for end in axis.support.ends if end.is_finite and line[0] != 0]
+            yield from (Condition(line[0] * end + line[1], strict=False) for end in ends)
+
+
 def check_domains(structure: Structure) -> None:
     """No prior may have mass where a density that depends on it is undefined."""
     unknown = structure.unknown
     users = [*(sample.row for sample in structure.samples), *structure.priors]
     stated = [each for law in users for each in law.requirements]
     facts = reduce(Facts.__or__, (axis.facts for axis in structure.axes), structure.facts)
-    facts = facts.assume(*(each for each in stated if not unknown(each.gap)))
+    facts = facts.assume(
+        *(each for each in (*stated, *at_ends(stated, structure.axes)) if not unknown(each.gap))
+    )
     ties = [tie for prior in structure.priors for tie in prior.ties]
     for condition in dict.fromkeys(each for each in stated if unknown(each.gap)):
         if any(facts.holds(Condition(condition.gap - tie.gap, condition.strict)) for tie in ties):

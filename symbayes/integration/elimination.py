@@ -13,7 +13,7 @@ import sympy as sp
 
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import Depends
-from symbayes.algebra.support import Axis
+from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import free, involves
 from symbayes.derivation.recorder import record, recording, remembered, silently
 from symbayes.derivation.steps import Equation, Heading, Label, Remark
@@ -141,9 +141,8 @@ def _through_template(
     hidden = Abstraction([axis.key for axis in component.axes], law.symbols)
     shape = hidden.of(component, lambda value: bool(value.is_number))
     known = facts
-    if isinstance(shape, Atom) and hidden.values:
-        support = replace(law.axis.support, discrete=True)
-        known = _value_facts(facts, Axis(shape.value, support), law.finite)
+    if isinstance(shape, Atom) and hidden.values and law.finite:
+        known = _with_range(facts, shape.value, *law.axis.support.ends, law.whole)
     with silently():
         general = derive(shape, known)
         if hidden.values and is_named(general.law):
@@ -154,8 +153,9 @@ def _through_template(
 
 
 @lru_cache(maxsize=16)
-def _value_facts(facts: Facts, axis: Axis, finite: bool) -> Facts:
-    return facts | axis.facts if finite else facts
+def _with_range(facts: Facts, value: sp.Expr, lower: sp.Expr, upper: sp.Expr, whole: bool) -> Facts:
+    bounded = facts.assume(*Support(lower, upper).conditions(value))
+    return bounded.assume_integer(value) if whole else bounded
 
 
 def _at_point(

@@ -87,12 +87,9 @@ def expectation(law: Law, quantity: sp.Expr, facts: Facts = NO_FACTS) -> Expecte
     if isinstance(law, Plate):
         return expectation(chain(law.copies_in(quantity)), quantity, facts)
     if isinstance(law, MatrixMember):
-        simple = simpler(law, quantity, facts)
-        return (
-            expectation(simple, quantity, facts)
-            if isinstance(simple, Law)
-            else Expected(*simple).given(facts)
-        )
+        if not isinstance(simple := simpler(law, quantity, facts), list):
+            return Expected(*simple).given(facts)
+        return combined([(sp.S.One, expectation(*part, facts)) for part in simple]).given(facts)
     plain, there, _ = in_plain_symbol(law.axis, facts, quantity, *law.expressions)
     if plain is not law.axis:
         law, quantity = law.map(there), there(quantity)

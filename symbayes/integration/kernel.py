@@ -22,6 +22,7 @@ from symbayes.algebra.forms import (
 )
 from symbayes.algebra.logs import in_gammas, log_of, plain_log, refine
 from symbayes.algebra.matrix.nodes import opened
+from symbayes.algebra.results import cancel_gammas
 from symbayes.algebra.special import Exp, LogBeta, LogGamma
 from symbayes.algebra.squares import Square, pool
 from symbayes.algebra.support import Axis, Support
@@ -148,6 +149,15 @@ def collect(log_kernel: sp.Expr, axis: Axis, facts: Facts) -> Kernel:
     blank = Kernel(axis, facts, {}, sp.S.Zero)
     written = linear_terms(log_kernel, blank.depends)
     table = {part: c for c, part in _canonical(written, blank, 0)}
+    gammas = [part for part in table if isinstance(part, LogGamma)]
+    if len(gammas) > 1 and not axis.support.discrete:
+        fewer = linear_terms(
+            cancel_gammas(sp.Add(*(table.pop(part) * part for part in gammas))), blank.depends
+        )
+        table = {
+            part: c
+            for c, part in gather([*zip(table.values(), table, strict=True), *_canonical(fewer, blank, 0)])
+        }
     constant = table.pop(sp.S.One, sp.S.Zero)
     terms = {part: tidied for part, c in table.items() if (tidied := tidy(c)) != 0}
     varying = sp.Add(*(c * part for c, part in written if part != 1))

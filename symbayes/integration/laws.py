@@ -296,11 +296,16 @@ class Mix(Law):
     def children(self) -> tuple[Law, ...]:
         return self.components
 
-    @property
+    @cached_property
     def finite(self) -> bool:
         return all(isinstance(component, Atom) for component in self.components)
 
-    @property
+    @cached_property
+    def whole(self) -> bool:
+        """Whether every atom is at an integer."""
+        return all(point.is_Integer for point in self.axis.support.points or ())
+
+    @cached_property
     def parts(self) -> list[tuple[sp.Expr, Law]]:
         """The log weight and the law of each component that has any weight."""
         return [pair for pair in zip(self.log_weights, self.components, strict=True) if pair[0] != -sp.oo]

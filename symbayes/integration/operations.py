@@ -26,6 +26,8 @@ from symbayes.integration.factors import Factor
 from symbayes.integration.family import Rule, families
 from symbayes.integration.integral import closed_integral, in_plain_symbol, prepared
 from symbayes.integration.laws import Atom, Chain, Cut, Formula, Law, Mix, Plate, chain
+from symbayes.integration.matrix.laws import is_of_vectors
+from symbayes.integration.matrix.parts import in_entries
 from symbayes.integration.pieces import points_of
 from symbayes.integration.solved import Solved, mixture
 from symbayes.integration.tails import log_mass_on
@@ -117,6 +119,8 @@ def log_probability(law: Law, event: Boolean, facts: Facts) -> sp.Expr:
     facts = law.assumed(facts)
     if isinstance(law, Mix):
         return LogSumExp(*(weight + log_probability(part, event, facts) for weight, part in law.parts))
+    if event.has(sp.MatrixSymbol) and is_of_vectors(law):
+        law, (event,) = in_entries(law, event)
     laws, log_event = ancestry(law, event), log_indicator(event.to_nnf())
     if len(laws) == 1 and len(laws[0].axes) == 1 and not isinstance(laws[0], Atom | Mix):
         plain, there, _ = in_plain_symbol(laws[0].axis, facts, event)

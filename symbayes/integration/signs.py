@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import product
+
 import numpy as np
 import sympy as sp
 
@@ -38,8 +40,10 @@ def negative_point(condition: Condition, facts: Facts, variables: list[sp.Expr])
     related = [fact for fact in facts.known if not set(moving).isdisjoint(leaves([fact.gap]))]
     others += [symbol for symbol in leaves(fact.gap for fact in related) if symbol not in symbols]
     found = None
-    for scale in (6, 0.01, 1000) if others else (1,):
-        for fixed in probes(others, facts, 4 if others else 1, scale=scale):
+    # The other symbols are most often meant to be positive, or to be probabilities.
+    trials = product((1, 6, 0.01, 1000), (facts.assume_positive(*others), facts)) if others else [(1, facts)]
+    for seed, (scale, known) in enumerate(trials):
+        for fixed in probes(others, known, 3 if others else 1, scale=scale, seed=seed):
             if (found := _search(condition, related, fixed, moving, facts)) is None:
                 return None
     return found
