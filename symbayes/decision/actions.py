@@ -35,6 +35,7 @@ from symbayes.errors import ImproperError, LimitError, ModelError, NoClosedFormE
 from symbayes.integration.binding import binder
 from symbayes.integration.expectation import NEVER, Expected
 from symbayes.integration.laws import Law
+from symbayes.integration.matrix.parts import as_finite, in_entries
 from symbayes.integration.moments import expected
 from symbayes.integration.pieces import points_of
 from symbayes.notation import as_density
@@ -118,7 +119,11 @@ def read_decision(loss: Any, action: Any, known: frozenset[sp.Basic]) -> tuple[L
 
 def best_action(law: Law, facts: Facts, loss: Loss, axes: tuple[Axis, ...]) -> BayesAction:
     """`bayes_action` for a normalised law."""
-    whole = sp.Tuple(*loss.values()) if isinstance(loss, Mapping) else loss
+    law, losses = in_entries(as_finite(law), *(loss.values() if isinstance(loss, Mapping) else [loss]))
+    loss, whole = (
+        dict(zip(loss, losses, strict=True)) if isinstance(loss, Mapping) else losses[0],
+        sp.Tuple(*losses),
+    )
     if not involves(axis.key for axis in law.axes)(whole):
         raise ModelError(f"The loss does not involve {listing(axis.variable for axis in law.axes)}.")
     record(Heading("Bayes action"))

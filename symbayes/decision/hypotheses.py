@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import sympy as sp
@@ -13,7 +14,7 @@ from symbayes.algebra.facts import Condition, Facts
 from symbayes.algebra.logs import log_indicator, plain_log
 from symbayes.algebra.results import exponentiate, merge_logs, present
 from symbayes.algebra.substitution import substitute
-from symbayes.algebra.symbols import free, listing
+from symbayes.algebra.symbols import free, free_in, listing
 from symbayes.decision.actions import as_float, brief
 from symbayes.decision.losses import in_symbols
 from symbayes.derivation.recorder import record, silently
@@ -27,6 +28,7 @@ from symbayes.integration.binding import broken
 from symbayes.integration.elimination import ancestry, marginal, update
 from symbayes.integration.factors import Factor
 from symbayes.integration.laws import Chain, Law, chain
+from symbayes.integration.matrix.parts import in_entries
 from symbayes.integration.operations import log_probability
 from symbayes.printing.objects import Typeset
 
@@ -81,6 +83,7 @@ def _shown(log_value: sp.Expr) -> sp.Expr:
 
 def _log_sides(law: Law, null: Boolean, facts: Facts) -> tuple[sp.Expr, sp.Expr]:
     """Each side is found by itself, since one minus the other may round to 0."""
+    law, (null,) = in_entries(law, in_symbols(null, (axis.key for axis in law.axes)))
     named = [axis.variable for axis in law.axes if axis.key in free(null)]
     if len(named) == 1 and isinstance(law, Chain) and named[0].is_Symbol:
         with silently():
@@ -88,6 +91,10 @@ def _log_sides(law: Law, null: Boolean, facts: Facts) -> tuple[sp.Expr, sp.Expr]
         law = law if single.obstacle else single.law
     inside, outside = (merge_logs(log_probability(law, event, facts)) for event in (null, ~null))
     return as_float(inside), as_float(outside)
+
+
+def _is_equation(event: Boolean) -> bool:
+    return any(isinstance(part, sp.Eq) for part in sp.And.make_args(event))
 
 
 def _has_no_mass(joint: JointDensity, event: Boolean) -> bool:
@@ -104,9 +111,13 @@ def _log_prior_odds(state: State, null: Boolean) -> sp.Expr | None:
     with silently():
         joint = state.bound_joint()
     prior = chain(list(joint.priors))
-    improper = any(axis.variable in joint.improper for law in ancestry(prior, null) for axis in law.axes)
+    null = in_symbols(null, (axis.key for axis in prior.axes))
+    unscaled = {symbol.name for symbol in free_in(joint.improper)}
+    improper = any(axis.key.name in unscaled for law in ancestry(prior, null) for axis in law.axes)
     if improper:
-        sides = [-sp.oo if _has_no_mass(joint, event) else sp.S.Zero for event in (null, ~null)]
+        # A vector's entries are continuous, so any event but an equation has mass.
+        has_none = _is_equation if null.has(sp.MatrixSymbol) else partial(_has_no_mass, joint)
+        sides = [-sp.oo if has_none(event) else sp.S.Zero for event in (null, ~null)]
     else:
         sides = [state.bind(side) for side in _log_sides(prior, null, joint.known_facts)]
     if -sp.oo in sides:

@@ -53,14 +53,14 @@ def estimate(name: str, total: Any, reason: str) -> sp.Expr:
     return present(tidy(value))
 
 
-def _criterion(name: str, source: Source, fit: Any, penalty: Any, reason: str) -> Criterion:
+def _criterion(name: str, source: Source, kind: str, fit: Any, penalty: Any, reason: str) -> Criterion:
     shown = estimate("penalty", penalty, reason)
     value = estimate(name, -2 * (fit - penalty), "minus twice the fit, plus twice the penalty")
     if not free(value) and not np.isfinite(float(value)):
         raise ImproperError(
             f"{name} is not finite: the likelihood is 0, infinite or undefined where it is taken."
         )
-    return Criterion(value, shown, source.method, source.error_of(2 * (fit - penalty)))
+    return Criterion(value, shown, source.method_for(kind), source.error_of(2 * (fit - penalty)))
 
 
 def _density(source: Source) -> Any:
@@ -82,7 +82,7 @@ def dic(state: State, plug_in: Any, draws: Any, rng: Any) -> Criterion:
     mean, fit = source.total("mean"), source.at_means(chosen)
     estimate("fit", fit, "the log likelihood at the plug-in")
     return _criterion(
-        "DIC", source, fit, 2 * (fit - mean), "twice the fit's excess over the mean log likelihood"
+        "DIC", source, "mean", fit, 2 * (fit - mean), "twice the fit's excess over the mean log likelihood"
     )
 
 
@@ -92,9 +92,9 @@ def waic(state: State, penalty: str, draws: Any, rng: Any) -> Criterion:
     source = source_for(state, "WAIC", draws, rng)
     fit = _density(source)
     if penalty == "variance":
-        return _criterion("WAIC", source, fit, source.total("variance"), "add up the variances")
+        return _criterion("WAIC", source, "variance", fit, source.total("variance"), "add up the variances")
     excess = 2 * (fit - source.total("mean"))
-    return _criterion("WAIC", source, fit, excess, "twice lppd's excess over the mean log likelihood")
+    return _criterion("WAIC", source, "mean", fit, excess, "twice lppd's excess over the mean log likelihood")
 
 
 def loo(state: State, draws: Any, rng: Any) -> Criterion:
@@ -104,5 +104,10 @@ def loo(state: State, draws: Any, rng: Any) -> Criterion:
         raise NoClosedFormError("A row rules some values out, so the draws lack them without it. Use waic().")
     fit = _density(source)
     return _criterion(
-        "LOO", source, fit, fit - source.total("left out"), "lppd less the sum with each row left out"
+        "LOO",
+        source,
+        "density",
+        fit,
+        fit - source.total("left out"),
+        "lppd less the sum with each row left out",
     )

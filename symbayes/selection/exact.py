@@ -57,9 +57,9 @@ class Exact:
         for block in self.blocks[:1]:
             record(Equation(Label(ROW.name), None, block.log, "a row's log likelihood", block.facts))
 
-    @property
-    def method(self) -> str:
-        terms = [self._term("mean", block).value for block in self.blocks[:1]]
+    def method_for(self, kind: str) -> str:
+        """How the sum of one kind of term is found."""
+        terms = [self._term(kind, block).value for block in self._settled_blocks()[:1]]
         return "quadrature" if sp.Tuple(*self.posterior.expressions, *terms).atoms(Numeric) else "closed form"
 
     def error_of(self, total: sp.Expr) -> None:
@@ -130,7 +130,7 @@ class Exact:
         if block.limits:
             return doubtful
         doubtful &= block.counts == 1
-        if doubtful.all():
+        if doubtful.all() or block.without is None:
             return doubtful
         term = self._term("left out", block)
         for gap in (each.gap for each in term.conditions if block.is_numeric(each.gap, dict(term.values))):
@@ -194,8 +194,10 @@ class Exact:
 def singular_at_atoms(block: Block, state: State) -> bool:
     """Whether a row may be impossible at a value to which the prior gives mass."""
     atoms = (part for prior in state.valued.priors for part in prior.walk() if isinstance(part, Atom))
-    logs = (substitute(block.log, {atom.variable: atom.value}) for atom in atoms)
-    return any(log.has(sp.oo, -sp.oo, sp.zoo, sp.nan) for log in logs)
+    parts = sp.Tuple(block.log, *block.log.atoms(sp.log))
+    return any(
+        substitute(parts, {atom.variable: atom.value}).has(sp.oo, -sp.oo, sp.zoo, sp.nan) for atom in atoms
+    )
 
 
 def _share(gap: sp.Expr) -> sp.Expr:

@@ -84,4 +84,6 @@ def score(state: State, new: State, draws: Any, rng: Any) -> Score:
         raise DataError("A score needs at least one new observation.")
     total = source.total("density")
     density = estimate("lpd", total, "add up over the new rows")
-    return Score(density, _squared_error(source, size), size, source.method, source.error_of(total))
+    return Score(
+        density, _squared_error(source, size), size, source.method_for("density"), source.error_of(total)
+    )

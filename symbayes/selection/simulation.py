@@ -64,6 +64,9 @@ class Simulated:
     def _weights(self) -> np.ndarray:
         return np.exp(self.log_weights - self.log_weights.max())
 
+    def method_for(self, kind: str) -> str:
+        return self.method
+
     def error_of(self, total: np.ndarray) -> float | None:
         """The Monte Carlo error. A quadrature rule has none, and is refused unless its batches agree."""
         error = math.sqrt((BATCHES - 1) * np.var(total[1:]))

@@ -13,7 +13,7 @@ from symbayes.algebra.symbols import free
 from symbayes.derivation.recorder import record, recording, silently
 from symbayes.derivation.steps import Heading, Remark
 from symbayes.errors import DataError, NoClosedFormError
-from symbayes.inference.matrix.linear import has_matrices
+from symbayes.inference.matrix.samples import is_summarised
 from symbayes.inference.posterior import posterior
 from symbayes.inference.state import State
 from symbayes.integration.laws import Formula, Law, Plate
@@ -22,6 +22,7 @@ from symbayes.selection.exact import Exact
 from symbayes.selection.grid import grid_of
 from symbayes.selection.importance import weighted_draws
 from symbayes.selection.linear import MEAN, Rows, drawn, projected, regression_rows
+from symbayes.selection.outcomes import outcome_source
 from symbayes.selection.rows import MAX_EXACT_ROWS, Block, blocks_of, pooled_blocks
 from symbayes.selection.simulation import Lookup, Simulated, read_draws, symbol_values
 
@@ -41,7 +42,11 @@ def source_for(
             posterior(state, ())
         record(Heading(purpose))
         return _regression(state, scored, rows, arrays)
-    if has_matrices(state.structure):
+    if arrays is None and (outcomes := outcome_source(state, scored, purpose)) is not None:
+        return outcomes
+    if any(is_summarised(sample.row) for sample in state.structure.samples) or any(
+        axis.symbol.is_Matrix for axis in axes
+    ):
         raise NoClosedFormError(
             f"{purpose} is for models of scalar observations, and for regressions that have their data."
         )

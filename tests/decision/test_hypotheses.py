@@ -65,3 +65,15 @@ def test_two_samples_and_far_tails():
 def test_refusals(arguments):
     with pytest.raises(sb.ModelError):
         sb.hypothesis_test(coin(sb.Flat(t)), *arguments)
+
+
+def test_a_regression_coefficient():
+    heights, slope, a = [1, 3, 2, 6, 5], sp.MatrixSymbol("beta", 2, 1)[1], sp.Symbol("a")
+    model, fit = (
+        sb.linear_regression([[1, k] for k in range(5)], heights),
+        stats.linregress(range(5), heights),
+    )
+    assert float(sb.hypothesis_test(model, slope <= 0).probability) == pytest.approx(fit.pvalue / 2)
+    assert float(sb.bayes_action(model.posterior(), abs(slope - a), a).action) == pytest.approx(fit.slope)
+    with pytest.raises(sb.ModelError, match="PointMass"):
+        sb.hypothesis_test(model, sp.Eq(slope, 0))

@@ -301,3 +301,14 @@ def test_derivations(name):
     derivation = sb.explain(getattr(CASES["conjugate"][0], name))
     assert "lppd" in str(derivation) or name == "dic"
     assert derivation.verify()
+
+
+@pytest.mark.parametrize("chances", [sp.symbols("p0:3"), sp.MatrixSymbol("p", 3, 1)])
+def test_labelled_outcomes(chances):
+    model = sb.Model(sb.Categorical(x, p=chances), sb.Dirichlet(chances, alpha=[1, 2, 3])).observe(
+        [0, 1, 1, 2]
+    )
+    assert float(model.loo()) == pytest.approx(-2 * np.log([1 / 9, 3 / 9, 3 / 9, 3 / 9]).sum())
+    shapes = np.array([2, 4, 4, 4])
+    penalty = (special.polygamma(1, shapes) - special.polygamma(1, 10)).sum()
+    assert float(model.waic()) == pytest.approx(2 * penalty - 2 * np.log(shapes / 10).sum())
