@@ -98,7 +98,8 @@ def _cross_products(blocks: Iterable[np.ndarray], width: int, exact: bool) -> np
     with localcontext(DIGITS):
         for block in blocks:
             exponents = np.frexp(np.abs(block).max(axis=0))[1]
-            rest, slices = np.ldexp(block, -exponents), []
+            rest = np.ldexp(block, -exponents)
+            slices: list[np.ndarray] = []
             while len(slices) < _SLICES and (not slices or rest.any()):
                 rest *= 2.0**_SLICE_BITS
                 slices.append(np.rint(rest))

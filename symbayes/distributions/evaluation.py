@@ -289,7 +289,7 @@ def lambdify(args: Any, expr: Any, digits: int | None = None) -> Callable[..., A
     array([-1.      , -1.693147,      -inf])
     """
     law = _law_of(expr)
-    if needs_matrices(law or expr):
+    if needs_matrices(law or expr, args):
         return matrix_function(args, law or expr, digits)
     return formula_function(args, expr, digits) if law is None else log_density_function(law, args, digits)
 
@@ -312,6 +312,6 @@ def source(args: Any, expr: Any) -> str:
     <BLANKLINE>
     """
     law = _law_of(expr)
-    if needs_matrices(law or expr):
+    if needs_matrices(law or expr, args):
         return source_with_matrices(args, law or expr)
     return formula_source(args, expr if law is None else guarded_log_density(law))

@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.entry import as_scalar
-from symbayes.algebra.matrix.nodes import Dot
+from symbayes.algebra.matrix.nodes import Dot, definite
 from symbayes.algebra.matrix.products import Matrix, canonical
 from symbayes.algebra.matrix.products import scale as scaled
 from symbayes.algebra.matrix.reading import as_matrix
@@ -21,6 +21,7 @@ from symbayes.distributions import Density, Flat
 from symbayes.distributions.families import InverseGamma, MultivariateNormal, Normal
 from symbayes.errors import DataError, ModelError
 from symbayes.inference.matrix.arrays import read_design
+from symbayes.integration.binding import broken
 from symbayes.model import Model
 
 _ROWS, _NEW_ROWS = sp.symbols("n n_new", integer=True, positive=True)
@@ -131,8 +132,13 @@ def _coefficient_prior(mean: Any, covariance: Any, width: int) -> dict[str, Matr
     mean = 0 if mean is None else mean
     m = scaled(as_scalar(mean), sp.OneMatrix(width, 1)) if _is_scalar(mean) else as_matrix(mean, "mean")
     if _is_scalar(covariance):
-        return {"m": m, "V": scaled(as_scalar(covariance), sp.Identity(width))}
-    return {"m": m, "V": as_matrix(covariance, "unscaled_covariance")}
+        covariance = scaled(as_scalar(covariance), sp.Identity(width))
+    v = as_matrix(covariance, "unscaled_covariance")
+    if m.shape != (width, 1) or v.shape != (width, width):
+        raise ModelError(f"X has {width} columns, so mean has that length and unscaled_covariance that size.")
+    if broken(definite(v)):
+        raise ModelError("unscaled_covariance must be symmetric and positive definite.")
+    return {"m": m, "V": v}
 
 
 def linear_regression(
@@ -146,11 +152,11 @@ def linear_regression(
     weights: Any = None,
     hyperprior: Any = None,
 ) -> Model:
-    """y ~ N(X beta, sigma2 I), with beta ~ N(mean, sigma2 unscaled_covariance), sigma2 ~ InverseGamma(shape, scale).
+    """y ~ N(X beta, sigma2 I), with beta ~ N(mean, sigma2 V) and sigma2 ~ InverseGamma(shape, scale).
 
-    Without `unscaled_covariance` beta is flat, and without `shape` and `scale` the prior of sigma2 is 1/sigma2.
-    A number stands for that mean in every entry, or that multiple of the identity. No intercept is added.
-    `hyperprior` is the density of a symbol in the prior.
+    V is `unscaled_covariance`; without it beta is flat. Without `shape` and `scale` the prior of sigma2 is
+    1/sigma2. A number stands for that mean in every entry, or for that multiple of the identity.
+    No intercept is added. `hyperprior` is the density of a symbol in the prior.
 
     >>> model = sb.linear_regression([[1, 0], [1, 1], [1, 2], [1, 3]], [1, 3, 2, 6])
     >>> model.posterior("beta").mean().T, model.posterior("sigma2")
@@ -167,9 +173,9 @@ def linear_regression(
 
 
 def autoregression(series: Any, order: int, max_order: int | None = None, **prior: Any) -> Model:
-    """x[t] ~ N(beta[0] x[t - 1] + ... + beta[order - 1] x[t - order], sigma2): a `linear_regression` on the lags.
+    """x[t] ~ N(beta[0] x[t - 1] + ... + beta[order - 1] x[t - order], sigma2): a regression on the lags.
 
-    The first `max_order` values are only conditioned on, so that every order up to it has the same responses.
+    The first `max_order` values are only conditioned on, so every order up to it has the same responses.
     The other keywords are `linear_regression`'s.
 
     >>> sb.autoregression([1, 2, 3, 5, 8, 12], order=1).posterior("beta").mean()
@@ -180,9 +186,7 @@ def autoregression(series: Any, order: int, max_order: int | None = None, **prio
         not all(isinstance(each, numbers.Integral) for each in (order, max_order))
         or not 0 <= order <= max_order
     ):
-        raise ModelError(
-            f"The order is a whole number from 0 to max_order, but they are {order} and {max_order}."
-        )
+        raise ModelError(f"The order is a whole number from 0 to max_order = {max_order}, not {order}.")
     values = read_design(series, "the series")[0]
     if values.shape[1] != 1 or len(values) <= max_order:
         raise DataError(f"The series is a flat list of more than {max_order} values.")

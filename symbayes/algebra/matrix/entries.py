@@ -28,9 +28,15 @@ def entry(matrix: Matrix, row: Any, column: Any) -> sp.Expr:
     if row.is_Integer and column.is_Integer:
         if (known := as_numbers(inner)) is not None:
             return scalar * to_sympy(known.array[int(row), int(column)])
-        if isinstance(inner, sp.MatrixBase):
-            return scalar * inner[row, column]
+        if not inner.has(sp.MatrixSymbol) and has_sizes(inner) and can_write(inner):
+            return scalar * entries(inner)[row, column]
     return scalar * sp.Expr.__new__(MatrixElement, inner, row, column)
+
+
+def has_sizes(node: sp.Basic) -> bool:
+    """Whether the node's matrices all have numbers for sizes."""
+    shapes = [part.shape for part in sp.preorder_traversal(node) if part.is_Matrix]
+    return bool(shapes) and all(sp.S(size).is_Integer for shape in shapes for size in shape)
 
 
 def can_write(node: sp.Basic) -> bool:
@@ -51,7 +57,10 @@ def entries(matrix: Matrix) -> sp.ImmutableMatrix:
         return matrix.explicit
     if isinstance(matrix, sp.MatAdd | sp.MatMul):
         parts = [scalar * reduce(mul, map(entries, word)) for scalar, word in terms(matrix)]
-        return sum(parts[1:], parts[0])
+        total = sum(parts[1:], parts[0])
+        return (
+            total.applyfunc(reduced) if matrix.has(sp.Inverse) and total.rows <= MAX_INVERTED + 1 else total
+        )
     if isinstance(matrix, sp.Transpose):
         return entries(matrix.arg).T
     if isinstance(matrix, sp.Inverse):
@@ -69,8 +78,7 @@ def sized_entries(matrix: Matrix) -> sp.ImmutableMatrix:
     """As `entries`, for a matrix whose size may still be a symbol."""
     if not all(sp.S(size).is_Integer for size in matrix.shape):
         raise NoClosedFormError(f"This is written entry by entry, so it needs a number for {matrix.rows}.")
-    sized = all(sp.S(size).is_Integer for part in matrix.atoms(sp.MatrixSymbol) for size in part.shape)
-    if sized and can_write(matrix):
+    if has_sizes(matrix) and can_write(matrix):
         return entries(matrix)
     return sp.ImmutableMatrix(*matrix.shape, lambda i, j: entry(matrix, i, j))
 
@@ -94,7 +102,7 @@ def _by_cofactors(matrix: sp.MatrixBase) -> sp.Expr:
 
 @lru_cache(maxsize=64)
 def _pencil(matrix: Matrix) -> tuple[sp.ImmutableMatrix, list[sp.Expr], sp.Expr] | None:
-    """For aA + bB with known A > 0 and B: T with T'AT = I and T'BT diagonal, that sum's diagonal, and det A."""
+    """For aA + bB with known A > 0 and B: T with T'AT = I and T'BT diagonal, the sum's diagonal, det A."""
     if not isinstance(matrix, sp.MatAdd) or len(matrix.args) != 2 or not matrix.rows.is_Integer:
         return None
     parts = [(scalar, as_numbers(inner)) for scalar, inner in map(core, matrix.args)]

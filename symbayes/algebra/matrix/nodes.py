@@ -11,7 +11,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from symbayes.algebra.facts import Condition, Facts
 from symbayes.algebra.intervals import ANYTHING, NONNEGATIVE, POSITIVE, Range
 from symbayes.algebra.matrix import products
-from symbayes.algebra.matrix.entries import can_write, determinant, entries, entry
+from symbayes.algebra.matrix.entries import can_write, determinant, entries, entry, has_sizes
 from symbayes.algebra.matrix.numbers import MAX_EXACT_SIZE, Numbers, to_sympy
 from symbayes.algebra.matrix.products import Matrix, Unit, Word, as_numbers, core, is_identity, is_zero, terms
 from symbayes.algebra.special import LogGamma
@@ -104,7 +104,7 @@ class Quadratic(MatrixScalar):
         if any(map(is_zero, args)):
             return sp.S.Zero
         scalar, column = core(args[0])
-        factor, weight = core(args[1]) if args[1:] else (sp.S.One, sp.Identity(column.rows))
+        factor, weight = core(args[1]) if args[1:] else (sp.S.One, products.identity(column.rows))
         factor *= scalar**2
         if is_identity(weight) and (gram := products.table_of(column)):
             column = products.coefficients(column)
@@ -118,7 +118,7 @@ class Quadratic(MatrixScalar):
 
     @property
     def weight(self) -> Matrix:
-        return self.args[1] if self.args[1:] else sp.Identity(self.args[0].rows)
+        return self.args[1] if self.args[1:] else products.identity(self.args[0].rows)
 
     def written_out(self) -> sp.Expr:
         u, weight = entries(self.args[0]), entries(self.weight)
@@ -149,6 +149,8 @@ class Trace(MatrixScalar):
         if any(map(is_zero, args)):
             return sp.S.Zero
         (left, a), (right, b) = map(core, args)
+        if any(isinstance(x, sp.Inverse) and x.arg == y for x, y in ((a, b), (b, a))):
+            return left * right * a.rows
         if (first := as_numbers(a)) is not None and (second := as_numbers(b)) is not None:
             total = first.combined(second, lambda x, y: np.sum(x * y.T, keepdims=True))
             return left * right * to_sympy(total.array.item())
@@ -220,6 +222,8 @@ class LeastPivot(MatrixScalar):
 def definite(matrix: Matrix) -> list[Condition]:
     """The conditions for a matrix to be positive definite."""
     scalar, inner = core(matrix)
+    if is_zero(inner):
+        return [Condition(sp.S.Zero)] if inner.rows != 0 else []
     if isinstance(inner, sp.Inverse):
         return [Condition(scalar), *definite(inner.arg)]
     if isinstance(inner, sp.MatrixBase) and products.is_diagonal(inner):
@@ -267,7 +271,7 @@ _FACTUAL = (sp.MatrixSymbol, sp.MatrixBase, sp.Inverse, sp.MatAdd, sp.Identity)
 
 
 class LogMultiGamma(MatrixScalar):
-    """The log of the multivariate gamma function of order d: d(d - 1)/4 log(pi) + sum of log Gamma(a - k/2)."""
+    """The log multivariate gamma function of order d: d(d - 1)/4 log(pi) + sum of log Gamma(a - k/2)."""
 
     text = "logmultigamma({0}, {1})"
     tex = r"\log \Gamma_{{{1}}}\left({0}\right)"
@@ -324,7 +328,7 @@ class Least(MatrixScalar):
     def range_under(self, facts: Facts) -> Range:
         if isinstance(self.args[0], sp.MatrixSymbol | sp.MatrixBase):
             return ANYTHING
-        parts = []
+        parts: list[tuple[sp.Expr, list[Condition]]] = []
         for scalar, (first, *others) in terms(self.args[0]):
             if others or not facts.nonnegative(scalar):
                 return ANYTHING
@@ -380,12 +384,6 @@ class LogGammas(MatrixScalar):
 
     def written_out(self) -> sp.Expr:
         return sp.Add(*map(LogGamma, entries(self.args[0])))
-
-
-def has_sizes(node: sp.Basic) -> bool:
-    """Whether the node's matrices all have numbers for sizes."""
-    shapes = [part.shape for part in sp.preorder_traversal(node) if part.is_Matrix]
-    return bool(shapes) and all(sp.S(size).is_Integer for shape in shapes for size in shape)
 
 
 def opened(expr: sp.Basic, *, symbols: bool = True) -> sp.Basic:

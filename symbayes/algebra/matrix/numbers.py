@@ -25,7 +25,8 @@ _FLOAT_FROM = 64
 _FLOAT_CONDITION = 1e4
 _ASYMMETRY = 1e-8
 _NEGLIGIBLE = Decimal("1e-60")
-_DATA_ROUNDING = 2.0**-50
+_DATA_ROUNDING = Decimal(2.0**-50)
+_ROUGH = Context(prec=6)
 
 
 def to_decimal(value: Any) -> Decimal:
@@ -91,6 +92,9 @@ class Numbers(sp.MatrixExpr):
     def shape(self) -> tuple[sp.Expr, ...]:
         return tuple(map(sp.Integer, self.array.shape))
 
+    def doit(self, **_: Any) -> sp.ImmutableMatrix:
+        return self.explicit
+
     def _entry(self, i: Any, j: Any, **_: Any) -> sp.Expr:
         return self.explicit[i, j]
 
@@ -116,6 +120,8 @@ class Numbers(sp.MatrixExpr):
         """To within the rounding of a computed covariance."""
         if self.rows != self.cols:
             return False
+        if (self.array == self.array.T).all():
+            return True
         scale = np.sqrt(np.abs(self.floats.diagonal()))
         return bool((abs(self.floats - self.floats.T) <= _ASYMMETRY * np.outer(scale, scale)).all())
 
@@ -127,7 +133,7 @@ class Numbers(sp.MatrixExpr):
         size = len(self.array)
         exact = self.exact and size <= MAX_EXACT_SIZE
         with localcontext(DIGITS):
-            if np.count_nonzero(self.floats) == size and (self.floats.diagonal() > 0).all():
+            if np.count_nonzero(self.array) == size and (self.array.diagonal() > 0).all():
                 pivots = [Fraction(each) if self.exact else each for each in self.array.diagonal()]
                 return Inversion(np.diag(np.array([1 / pivot for pivot in pivots], dtype=object)), pivots)
             if size >= _FLOAT_FROM and (quick := _in_floats(self.floats)) is not None:
@@ -182,7 +188,7 @@ class Numbers(sp.MatrixExpr):
 
 
 def _in_floats(matrix: np.ndarray) -> Inversion | None:
-    if not (matrix.diagonal() > 0).all():
+    if not (np.isfinite(matrix).all() and (matrix.diagonal() > 1e-290).all()):
         return None
     scale = np.sqrt(matrix.diagonal())
     values, vectors = np.linalg.eigh(unit := matrix / np.outer(scale, scale))
@@ -193,22 +199,28 @@ def _in_floats(matrix: np.ndarray) -> Inversion | None:
     return Inversion(decimals(root @ root.T), list(decimals(pivots)))
 
 
-def lost_in_rounding(square: Any, coefficients: np.ndarray, diagonal: np.ndarray) -> bool:
+def _lengths(diagonal: np.ndarray) -> np.ndarray:
+    """Roughly. Like all else here they are decimals, whose range is wider than the floats'."""
+    return np.array([_ROUGH.sqrt(abs(to_decimal(each))) for each in diagonal], dtype=object)
+
+
+def _lost_in_rounding(square: Any, coefficients: np.ndarray, lengths: np.ndarray) -> bool:
     """Whether a combination of float columns is no longer than the rounding of their entries."""
-    reach = np.abs(coefficients.astype(float)) @ np.sqrt(diagonal.astype(float))
-    return float(square) <= (_DATA_ROUNDING * reach) ** 2
+    with localcontext(_ROUGH):
+        return square <= (_DATA_ROUNDING * (abs(coefficients) @ lengths)) ** 2
 
 
 def _swept(array: np.ndarray, exact: bool, names: tuple[str, ...]) -> Inversion | None:
     """Gauss-Jordan elimination down the diagonal, in place."""
     diagonal, pivots = array.diagonal().copy(), []
+    lengths = _lengths(diagonal if names else diagonal[:0])
     for k in range(len(array)):
         pivot, column = array[k, k], array[:, k].copy()
         singular = pivot <= (0 if exact else _NEGLIGIBLE * diagonal[k])
         if names:
             weights = np.append(column[:k], 1)
-            if singular or (not exact and lost_in_rounding(pivot, weights, diagonal[: k + 1])):
-                raise _collinear(names, np.abs(weights.astype(float)), diagonal.astype(float))
+            if singular or (not exact and _lost_in_rounding(pivot, weights, lengths[: k + 1])):
+                raise _collinear(names, abs(decimals(weights)) * lengths[: k + 1])
         if singular:
             return None
         pivots.append(pivot)
@@ -219,10 +231,9 @@ def _swept(array: np.ndarray, exact: bool, names: tuple[str, ...]) -> Inversion 
     return Inversion(-array, pivots)
 
 
-def _collinear(names: tuple[str, ...], weights: np.ndarray, diagonal: np.ndarray) -> ImproperError:
-    shares = weights * np.sqrt(diagonal[: len(weights)])
-    found = [name for name, share in zip(names, shares, strict=False) if share > 1e-9 * shares.max()]
-    fault = f"columns {', '.join(found)} are collinear" if found else f"column {names[len(weights) - 1]} is 0"
+def _collinear(names: tuple[str, ...], shares: np.ndarray) -> ImproperError:
+    found = [name for name, share in zip(names, shares, strict=False) if share * 10**9 > shares.max()]
+    fault = f"columns {', '.join(found)} are collinear" if found else f"column {names[len(shares) - 1]} is 0"
     return ImproperError(f"The {fault}, so the data do not determine every coefficient. Drop a column.")
 
 
@@ -245,8 +256,8 @@ class Gram:
         """|Z c|^2. A fit that is exact but for the rounding of the data leaves 0."""
         image = self.products.combined(coefficients, np.dot)
         square = coefficients.transposed().combined(image, np.dot).array.item()
-        diagonal = self.products.floats.diagonal()
-        if not self.products.exact and lost_in_rounding(square, coefficients.floats[:, 0], diagonal):
+        lengths = _lengths(self.products.array.diagonal())
+        if not self.products.exact and _lost_in_rounding(square, coefficients.inexact[:, 0], lengths):
             return sp.S.Zero
         return to_sympy(square)
 

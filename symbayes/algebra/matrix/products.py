@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 from math import gcd
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -19,7 +19,7 @@ from symbayes.algebra.matrix.numbers import Columns, Gram, Numbers, decimals, to
 from symbayes.algebra.symbols import free
 from symbayes.errors import ModelError
 
-Matrix = sp.MatrixExpr
+Matrix: TypeAlias = sp.MatrixExpr
 Word = tuple[Matrix, ...]
 
 
@@ -41,6 +41,15 @@ class Unit(sp.MatrixExpr):
 
     def _latex(self, printer: Any) -> str:
         return f"e_{{{printer._print(self.args[0])}}}"
+
+
+def identity(size: Any) -> Matrix:
+    """SymPy's own constructors refuse a size such as 3.5, which is what weighted rows may count for."""
+    return sp.Basic.__new__(sp.Identity, sp.S(size))
+
+
+def zeros(rows: Any, columns: Any) -> Matrix:
+    return sp.Basic.__new__(sp.ZeroMatrix, sp.S(rows), sp.S(columns))
 
 
 def is_zero(matrix: Matrix) -> bool:
@@ -74,7 +83,7 @@ def terms(matrix: Matrix) -> list[tuple[sp.Expr, Word]]:
 
 def _joined(scalar: sp.Expr, word: Word) -> Matrix:
     if scalar == 0:
-        return sp.ZeroMatrix(word[0].rows, word[-1].cols)
+        return zeros(word[0].rows, word[-1].cols)
     if scalar != 1 and not free(scalar) and isinstance(word[-1], Numbers):
         scalar, word = sp.S.One, (*word[:-1], word[-1].scaled(scalar))
     factors = (*sp.Mul.make_args(scalar), *word) if scalar != 1 else word
@@ -99,10 +108,12 @@ def as_numbers(matrix: Matrix) -> Numbers | None:
     return leaf if scalar == 1 else leaf.scaled(scalar)
 
 
-def _written(leaf: Matrix) -> sp.ImmutableMatrix | None:
-    if isinstance(leaf, sp.MatrixBase):
-        return leaf
-    return None if (numbers := as_numbers(leaf)) is None else numbers.explicit
+def _is_written(leaf: Matrix) -> bool:
+    return isinstance(leaf, sp.MatrixBase) or as_numbers(leaf) is not None
+
+
+def _written(leaf: Matrix) -> sp.ImmutableMatrix:
+    return leaf if (numbers := as_numbers(leaf)) is None else numbers.explicit
 
 
 def explicit(matrix: sp.MatrixBase) -> Matrix:
@@ -154,7 +165,7 @@ def add(*matrices: Matrix) -> Matrix:
     totals = {word: reduced(sp.Add(*group)) if group[1:] else group[0] for word, group in groups.items()}
     totals = {word: scalar for word, scalar in totals.items() if scalar != 0}
     if not totals:
-        return sp.ZeroMatrix(*matrices[0].shape)
+        return zeros(*matrices[0].shape)
     shared = _content(list(totals.values()))
     parts = _folded([(tidy(product(scalar, 1 / shared)), word) for word, scalar in totals.items()])
     return scale(shared, parts[0] if len(parts) == 1 else sp.Basic.__new__(sp.MatAdd, *parts))
@@ -168,11 +179,11 @@ def _folded(parts: list[tuple[sp.Expr, Word]]) -> list[Matrix]:
     """The terms, with those that are written out added up."""
     leaves = [word[0] for _, word in parts if len(word) == 1]
     if any(isinstance(leaf, sp.MatrixBase) for leaf in leaves):
-        written = {word: _written(word[0]) for _, word in parts if len(word) == 1}
-        known = [scalar * written[word] for scalar, word in parts if written.get(word) is not None]
+        written = {word for _, word in parts if len(word) == 1 and _is_written(word[0])}
+        known = [scalar * _written(word[0]) for scalar, word in parts if word in written]
         total = explicit(sum(known[1:], known[0]).applyfunc(tidy))
-        return [total, *(_joined(*part) for part in parts if written.get(part[1]) is None)]
-    fold = any(isinstance(leaf, Numbers) for leaf in leaves)
+        return [total, *(_joined(*part) for part in parts if part[1] not in written)]
+    fold = any(_is_written(leaf) and not is_identity(leaf) for leaf in leaves)
     others = []
     sums: dict[sp.Expr, Numbers] = {}
     for scalar, word in parts:
@@ -190,8 +201,9 @@ def _folded(parts: list[tuple[sp.Expr, Word]]) -> list[Matrix]:
 
 def multiply(*matrices: Matrix) -> Matrix:
     if any(map(is_zero, matrices)):
-        return sp.ZeroMatrix(matrices[0].rows, matrices[-1].cols)
-    scalars, word = [], []
+        return zeros(matrices[0].rows, matrices[-1].cols)
+    scalars = []
+    word: list[Matrix] = []
     waiting = list(matrices)
     while waiting:
         scalar, (letter, *rest) = split(waiting.pop(0))
@@ -204,7 +216,7 @@ def multiply(*matrices: Matrix) -> Matrix:
             waiting[:0] = met
         else:
             word = _cancelled([*word, letter])
-    return _joined(tidy(product(*scalars)), tuple(word) or (sp.Identity(matrices[0].rows),))
+    return _joined(tidy(product(*scalars)), tuple(word) or (identity(matrices[0].rows),))
 
 
 def _met(left: Matrix, right: Matrix) -> list[Matrix] | None:
@@ -219,22 +231,23 @@ def _met(left: Matrix, right: Matrix) -> list[Matrix] | None:
         return [left.combined(right, np.dot)]
     if isinstance(left, sp.MatrixBase) and left.cols == 1 < left.rows and right == left.T:
         return None  # an outer product is known to be semidefinite and of rank 1
-    if isinstance(left, Numbers | sp.MatrixBase) or isinstance(right, Numbers | sp.MatrixBase):
-        if (first := _written(left)) is not None and (second := _written(right)) is not None:
-            return [explicit((first * second).applyfunc(tidy))]
-    if isinstance(left, Numbers) and isinstance(right, sp.MatAdd):
-        if all(isinstance(word[0], Numbers) for _, word in terms(right)):
-            return [add(*(scale(scalar, multiply(left, *word)) for scalar, word in terms(right)))]
-    if isinstance(left, sp.Inverse) and isinstance(right, sp.MatAdd):
-        undone, parts = split(left.arg)[1], terms(right)
-        if all(word[: len(undone)] == undone and word[len(undone) :] for _, word in parts):
-            return [add(*(_joined(scalar, word[len(undone) :]) for scalar, word in parts))]
-    if isinstance(right, sp.MatAdd) and all(
-        word[1:] and word[0] == sp.Basic.__new__(sp.Inverse, left, sp.S.NegativeOne)
-        for _, word in terms(right)
-    ):
-        return [add(*(_joined(scalar, word[1:]) for scalar, word in terms(right)))]
+    pair = left, right
+    if any(isinstance(each, Numbers | sp.MatrixBase) for each in pair) and all(map(_is_written, pair)):
+        return [explicit((_written(left) * _written(right)).applyfunc(tidy))]
+    return _into_sum(left, terms(right)) if isinstance(right, sp.MatAdd) else None
+
+
+def _into_sum(left: Matrix, parts: list[tuple[sp.Expr, Word]]) -> list[Matrix] | None:
+    """A factor goes inside the brackets only if it folds into every term, or cancels in each."""
+    undone = split(left.arg)[1] if isinstance(left, sp.Inverse) else (_inverse_of(left),)
+    folds = isinstance(left, Numbers) and all(isinstance(word[0], Numbers) for _, word in parts)
+    if folds or all(word[: len(undone)] == undone for _, word in parts):
+        return [add(*(scale(scalar, multiply(left, *word)) for scalar, word in parts))]
     return None
+
+
+def _inverse_of(letter: Matrix) -> Matrix:
+    return sp.Basic.__new__(sp.Inverse, letter, sp.S.NegativeOne)
 
 
 def _cancelled(word: list[Matrix]) -> list[Matrix]:
@@ -305,7 +318,7 @@ def inverse(matrix: Matrix) -> Matrix:
     elif isinstance(inner, sp.MatrixBase) and is_diagonal(inner):
         inner = explicit(sp.diag(*(1 / entry for entry in inner.diagonal())))
     elif not is_identity(inner):
-        inner = sp.Basic.__new__(sp.Inverse, inner, sp.S.NegativeOne)
+        inner = _inverse_of(inner)
     return scale(1 / scalar, inner)
 
 
@@ -335,7 +348,8 @@ def rebuilt(node: Matrix, args: list[Any]) -> Matrix:
     if isinstance(node, sp.MatPow) and args[1].is_Integer and 0 < abs(args[1]) <= 16:
         return multiply(*[args[0] if args[1] > 0 else inverse(args[0])] * abs(int(args[1])))
     if isinstance(node, sp.MatrixSymbol | sp.Identity | sp.ZeroMatrix | sp.OneMatrix | Unit):
-        return sp.Basic.__new__(type(node), *args)
+        leaf = sp.Basic.__new__(type(node), *args)
+        return as_numbers(leaf) if isinstance(leaf, Unit | sp.OneMatrix) and not free(leaf) else leaf
     other = node.func(*args)
     if all(sp.S(size).is_Integer for size in other.shape):
         return explicit(other.as_explicit())

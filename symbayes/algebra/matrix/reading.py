@@ -10,8 +10,8 @@ import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symbayes.algebra.entry import as_expression, as_scalar, exact
-from symbayes.algebra.matrix.entries import can_write, entries
-from symbayes.algebra.matrix.nodes import MatrixScalar, has_sizes, opened
+from symbayes.algebra.matrix.entries import can_write, entries, has_sizes
+from symbayes.algebra.matrix.nodes import MatrixScalar, opened
 from symbayes.algebra.matrix.numbers import Numbers, decimals, to_number, to_sympy
 from symbayes.algebra.matrix.products import Matrix, canonical, core, explicit, scale
 from symbayes.algebra.symbols import free
@@ -33,10 +33,11 @@ def as_matrix(value: Any, name: object, *, data: bool = False) -> Matrix:
     else:
         matrix = _from_numbers(array, name, data)
     scalar, inner = core(matrix)
-    if isinstance(inner, Numbers) and inner.rows == inner.cols > 1 and inner.array[0, 0]:
-        if not np.count_nonzero(inner.floats - inner.floats[0, 0] * np.eye(inner.rows)):
-            return scale(scalar * to_sympy(inner.array[0, 0]), sp.Identity(inner.rows))
-    return matrix
+    if not isinstance(inner, Numbers) or not inner.rows == inner.cols > 1:
+        return matrix
+    corner = inner.array[0, 0]
+    spherical = np.count_nonzero(inner.array) == inner.rows and (inner.array.diagonal() == corner).all()
+    return scale(scalar * to_sympy(corner), sp.Identity(inner.rows)) if spherical and corner else matrix
 
 
 def _as_array(value: Any, name: object) -> np.ndarray:
@@ -54,7 +55,7 @@ def _as_array(value: Any, name: object) -> np.ndarray:
         )
     if array.size > MAX_ENTRIES:
         raise LimitError(
-            f"{name} has more than {MAX_ENTRIES:,} entries. Give a regression's X and y together, to observe()."
+            f"{name} has more than {MAX_ENTRIES:,} entries. Observe a regression's X and y together."
         )
     if array.dtype == object and all(type(each) is float for each in array.flat):
         array = array.astype(float)
@@ -96,7 +97,7 @@ def sizes_from(values: Mapping[sp.Basic, sp.Basic]) -> dict[sp.Basic, sp.Basic]:
         wanted = tuple(size.xreplace(sizes) for size in symbol.shape)
         if wanted != matrix.shape:
             raise ModelError(
-                f"{symbol} must be {wanted[0]} by {wanted[1]}, but its value is {matrix.rows} by {matrix.cols}."
+                f"{symbol} must be {wanted[0]} by {wanted[1]}, but is {matrix.rows} by {matrix.cols}."
             )
     return sizes
 

@@ -83,7 +83,7 @@ class Dirichlet(MatrixFamily):
         return LogDot.of(_less_one(alpha), x) - _log_beta(alpha)
 
     @staticmethod
-    def fit(kernel: MatrixKernel) -> MatrixFit | None:
+    def fit_matrix(kernel: MatrixKernel) -> MatrixFit | None:
         if (powers := kernel.powers()) is None:
             return None
         alpha = add(powers, sp.OneMatrix(kernel.size, 1))
@@ -141,7 +141,7 @@ class Categorical(MatrixFamily):
         return LogDot.of(sample.total, p)
 
     @staticmethod
-    def fit(kernel: MatrixKernel) -> MatrixFit | None:
+    def fit_matrix(kernel: MatrixKernel) -> MatrixFit | None:
         if (weights := kernel.bases()) is None:
             return None
         return MatrixFit({"p": _shares(weights)}, plain_log(Total.of(weights)))
@@ -166,7 +166,7 @@ class Multinomial(MatrixFamily):
         return LogDot.of(sample.total, p) + sample.n * LogGamma(trials + 1) - sample.log_factorials
 
     @staticmethod
-    def fit(kernel: MatrixKernel) -> MatrixFit | None:
+    def fit_matrix(kernel: MatrixKernel) -> MatrixFit | None:
         if (weights := kernel.bases()) is None:
             return None
         trials = sp.S(kernel.support.total)
@@ -214,7 +214,7 @@ class DirichletMultinomial(MatrixFamily):
         return LogGammas.of(add(alpha, x)) - log_factorials(x) - _log_urn_mass(trials, alpha)
 
     @staticmethod
-    def fit(kernel: MatrixKernel) -> MatrixFit | None:
+    def fit_matrix(kernel: MatrixKernel) -> MatrixFit | None:
         if (alpha := kernel.rising()) is None:
             return None
         trials = sp.S(kernel.support.total)

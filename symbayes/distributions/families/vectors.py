@@ -31,7 +31,7 @@ def _distance(x: Matrix, centre: Matrix, spread: Matrix) -> Expr:
 
 
 class MultivariateNormal(MatrixFamily):
-    """exp(-(x - mean)' covariance^-1 (x - mean)/2)/sqrt(det(2 pi covariance)). Give `covariance` or `precision`.
+    """exp(-(x - mean)' C^-1 (x - mean)/2)/sqrt(det(2 pi C)). Give the `covariance` C, or the `precision`.
 
     >>> sb.MultivariateNormal("x", mean=[0, 1], precision=[[2, 1], [1, 1]]).variance().tolist()
     [[1, -1], [-1, 2]]
@@ -53,7 +53,7 @@ class MultivariateNormal(MatrixFamily):
         return sp.Add(*(sample.n * term for term in sp.Add.make_args(at_mean))) - within / 2
 
     @staticmethod
-    def fit(kernel: MatrixKernel) -> MatrixFit | None:
+    def fit_matrix(kernel: MatrixKernel) -> MatrixFit | None:
         if (square := kernel.square()) is None:
             return None
         log_mass = (kernel.size * _LOG_TAU - square.log_determinant - square.remainder) / 2
@@ -88,9 +88,10 @@ class MultivariateNormal(MatrixFamily):
 
 
 class MultivariateStudentT(MatrixFamily):
-    """In proportion to (1 + (x - location)' scale_matrix^-1 (x - location)/df)^(-(df + d)/2), in d dimensions.
+    """In proportion to (1 + u' scale_matrix^-1 u/df)^(-(df + d)/2), for u = x - location of length d.
 
-    >>> sb.MultivariateStudentT("x", df=4, location=[0, 1], scale_matrix=[[2, 1], [1, 1]]).variance().tolist()
+    >>> heavy = sb.MultivariateStudentT("x", df=4, location=[0, 1], scale_matrix=[[2, 1], [1, 1]])
+    >>> heavy.variance().tolist()
     [[4, 2], [2, 2]]
     """
 
@@ -104,7 +105,7 @@ class MultivariateStudentT(MatrixFamily):
         return -(df + location.rows) / 2 * plain_log(bracket) - _log_mass(df, scale_matrix)
 
     @staticmethod
-    def fit(kernel: MatrixKernel) -> MatrixFit | None:
+    def fit_matrix(kernel: MatrixKernel) -> MatrixFit | None:
         if (found := kernel.logged_square()) is None or not kernel.facts.nonnegative(found[1].remainder):
             return None
         power, square = found

@@ -72,7 +72,7 @@ class Wishart(MatrixFamily):
         return (df - x.rows - 1) / 2 * LogDet.of(x) - Trace.of(x, rate) / 2 - _log_mass(df, rate)
 
     @staticmethod
-    def fit(kernel: MatrixKernel) -> MatrixFit | None:
+    def fit_matrix(kernel: MatrixKernel) -> MatrixFit | None:
         if (found := kernel.traces()) is None or found.direct is None or found.inverse is not None:
             return None
         df, rate = 2 * found.power + kernel.size + 1, found.direct
@@ -128,7 +128,7 @@ class InverseWishart(MatrixFamily):
         return -(df + x.rows + 1) / 2 * LogDet.of(x) - traced / 2 - _log_mass(df, scale_matrix)
 
     @staticmethod
-    def fit(kernel: MatrixKernel) -> MatrixFit | None:
+    def fit_matrix(kernel: MatrixKernel) -> MatrixFit | None:
         if (found := kernel.traces()) is None or found.inverse is None or found.direct is not None:
             return None
         df, rate = -2 * found.power - kernel.size - 1, found.inverse

@@ -32,11 +32,9 @@ def _is_symbolic(value: Any) -> bool:
 
 def _by_axis(law: Law, point: Any) -> dict[Axis, Any]:
     """A value for each axis, from a mapping by name, or from the value of the one vector."""
-    tuples = {
-        part.variable: part for part in law.walk() if isinstance(getattr(part, "variable", None), sp.Tuple)
-    }
     if not isinstance(point, Mapping):
-        point = {next(iter(tuples), law.axes[0].variable): point}
+        vectors = (part.variable for part in law.walk() if isinstance(part, MatrixMember))
+        point = {next(vectors, law.axes[0].variable): point}
     given = {}
     for key, value in point.items():
         if not isinstance(key, tuple | sp.Tuple):
@@ -91,7 +89,8 @@ def _in_floats(law: Law, values: dict[Axis, Any]) -> Any:
     for axis in (axis for axis in values if axis.symbol != axis.variable):
         back = axis.chart.inverse().at(plain := sp.Dummy(), Axis(plain, axis.support).facts)
         given[axis.symbol] = Stacked({plain: given[axis.variable]}).scalar(back)
-    inside, unknown = np.True_, np.False_
+    inside: Any = np.True_
+    unknown: Any = np.False_
     for condition in _membership(law):
         gap = Stacked(given).scalar(condition.gap, relative=False)
         inside = inside & (gap > 0 if condition.strict else gap >= 0)
@@ -132,7 +131,7 @@ def log_density_formula(law: Law, point: Any) -> sp.Expr:
 
 
 def vector_density_at(law: Law, point: Any, *, log: bool) -> Any:
-    """Floats for Python or NumPy numbers when nothing is free; else an expression, which holds on the support."""
+    """Floats for Python or NumPy numbers when nothing is free; else a formula that holds on the support."""
     values = _by_axis(law, point)
     if law.symbols or any(map(_is_symbolic, values.values())):
         formula = log_density_formula(law, point)

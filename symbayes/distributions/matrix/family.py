@@ -105,9 +105,7 @@ def _checked(cls: Any, keyword: str, meant: str, value: Any, size: sp.Expr) -> M
     if isinstance(value, str):
         value = sp.MatrixSymbol(as_scalar(value).name, *shape)
     if value.shape != shape:
-        raise ModelError(
-            f"The {keyword} of {cls.__name__} must be {size} by {shape[1]}, but is {value.rows} by {value.cols}."
-        )
+        raise ModelError(f"The {keyword} of {cls.__name__} must be {size} by {shape[1]}, not {value.shape}.")
     lopsided = isinstance(value, sp.MatrixBase) and domain == COVARIANCE and value != value.T
     if lopsided or broken(domain.needs(value)):
         shown = f", not {present(value)}" if sp.S(size).is_Integer and size <= 6 else ""

@@ -21,7 +21,7 @@ from symbayes.distributions.matrix.evaluation import log_density_formula, vector
 from symbayes.errors import DataError, ModelError
 from symbayes.integration.binding import binder, check_parameters
 from symbayes.integration.laws import Law
-from symbayes.integration.matrix.laws import MatrixMember, is_of_vectors
+from symbayes.integration.matrix.laws import is_of_vectors
 from symbayes.numeric.functions import formula_function, map_scalars, scalars_of
 from symbayes.numeric.matrix_source import matrix_source
 from symbayes.numeric.signature import flat, is_group, resolve, unpacked
@@ -29,12 +29,15 @@ from symbayes.numeric.signature import flat, is_group, resolve, unpacked
 _WHOLE = (MatrixScalar, sp.MatMul, sp.MatAdd, sp.Inverse, sp.Transpose, sp.Trace, sp.Determinant)
 
 
-def needs_matrices(subject: Any) -> bool:
-    """Whether a law or a formula is more than scalars in the entries of matrices."""
+def needs_matrices(subject: Any, args: Any = ()) -> bool:
+    """Whether a law or a formula is more than scalars in the entries of matrices, or only in their sizes."""
     if isinstance(subject, Law):
-        return is_of_vectors(subject) or (isinstance(subject, MatrixMember) and not subject.is_explicit)
+        return is_of_vectors(subject) or any(symbol.is_Matrix for symbol in subject.symbols)
     parts = [part for part in scalars_of(subject) if isinstance(part, sp.Basic)]
-    return any(isinstance(part, sp.MatrixSymbol) or part.has(*_WHOLE) for part in parts)
+    if any(isinstance(part, sp.MatrixSymbol) or part.has(*_WHOLE) for part in parts):
+        return True
+    given = any(isinstance(arg, sp.MatrixSymbol) for arg in flat(args))
+    return given and not any(part.has(sp.MatrixSymbol) for part in parts)
 
 
 def _working_form(expr: Any) -> sp.Basic:
@@ -55,8 +58,12 @@ class _Arguments:
 
     def __init__(self, args: Any, needed: frozenset[sp.Basic]) -> None:
         self.shape = tuple(args) if is_group(args) else (args,)
-        self.symbols = [resolve(arg, needed | dimensions(needed)) for arg in flat(self.shape)]
         self.needed = needed | dimensions(needed)
+        names = {symbol.name for symbol in self.needed}
+        self.symbols = [
+            arg if isinstance(arg, sp.MatrixSymbol) and arg.name not in names else resolve(arg, self.needed)
+            for arg in flat(self.shape)
+        ]
         if len(set(self.symbols)) < len(self.symbols):
             raise ModelError("A symbol is among the arguments twice.")
         given = frozenset().union(*map(free, self.symbols))
@@ -70,6 +77,8 @@ class _Arguments:
         known, arrays = {}, {}
         try:
             for symbol, value in zip(self.symbols, unpacked(self.shape, values), strict=True):
+                if not symbol.is_Matrix and self.needed.isdisjoint(free(symbol)):
+                    continue
                 if symbol in kept or (not symbol.is_Matrix and np.ndim(value)):
                     arrays[symbol] = value
                 elif symbol.is_Matrix:

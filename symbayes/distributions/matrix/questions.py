@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 import sympy as sp
+from sympy.matrices.expressions.sets import MatrixSet
 
 from symbayes.algebra.entry import as_expression
 from symbayes.algebra.facts import Condition
@@ -165,6 +166,6 @@ def support(density: Any, method: Callable[..., Any]) -> sp.Set:
             *(sp.Eq(present(tie.gap), 0, evaluate=False) for tie in getattr(factor, "ties", ())[:1]),
         )
         numbers = sp.S.Integers if axis.support.discrete else sp.S.Reals
-        space = sp.MatrixSet(*variable.shape, numbers) if variable.is_Matrix else numbers ** len(variable)
+        space = MatrixSet(*variable.shape, numbers) if variable.is_Matrix else numbers ** len(variable)
         sets.append(space if event is sp.true else sp.ConditionSet(variable, event, space))
     return sets[0] if len(sets) == 1 else sp.ProductSet(*sets)

@@ -131,6 +131,8 @@ def linear_maximum(state: State) -> tuple[dict[sp.Basic, sp.Basic], sp.Expr, sp.
             return None
         estimates[axis.variable] = tidy(powers[1] / powers[0])
         profile = kernel.constant + powers[0] * (sp.log(estimates[axis.variable], evaluate=False) + 1)
+    for key, value in estimates.items():
+        record(Equation(Label("estimate", (key,)), None, value, "where the slope is 0", joint.facts))
     bind = state.binder([*estimates.values(), profile])
     try:
         bound = {bind(key): bind(value) for key, value in estimates.items()}

@@ -33,7 +33,7 @@ _MOST_COPIED = 2_000_000
 def take_sample(
     sample: Sample, known: Values, values: tuple[Any, ...], columns: dict[str, Any], weights: Any
 ) -> tuple[MatrixSummary | None, dict[str, Any]]:
-    """The summary of this sample's new observations, if there are any, and the columns that are not its own."""
+    """The summary of this sample's new observations, if any, and the columns that are not its own."""
     law = sample.row
     assert isinstance(law, MatrixMember) and is_summarised(law)
     columns = dict(columns)
@@ -131,7 +131,7 @@ def _trials(law: MatrixMember, known: Values, rows: np.ndarray) -> Values:
     if free(sp.S(wanted)) or (totals != int(wanted)).any():
         row = 0 if free(sp.S(wanted)) else int(np.argmax(totals != int(wanted)))
         raise DataError(f"Row {row} of {law.variable} adds up to {totals[row]}, but trials is {wanted}.")
-    return {law.support.total: sp.Integer(int(wanted))} if law.support.total.is_Symbol else {}
+    return {law.support.total: sp.Integer(int(wanted))} if sp.S(law.support.total).is_Symbol else {}
 
 
 def _repeated(sample: Sample, known: Values, data: Any, weights: Any) -> MatrixSummary | None:

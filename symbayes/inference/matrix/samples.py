@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 import sympy as sp
@@ -13,6 +13,7 @@ from symbayes.algebra.logs import refine
 from symbayes.algebra.matrix.nodes import Least, LeastPivot
 from symbayes.algebra.matrix.products import core, is_identity, scale, split, terms
 from symbayes.algebra.symbols import free, free_in, fresh_name
+from symbayes.derivation.steps import Remark
 from symbayes.errors import NoClosedFormError
 from symbayes.integration.laws import Law
 from symbayes.integration.matrix.laws import MatrixMember, Statistics
@@ -28,7 +29,8 @@ def is_summarised(law: Law) -> bool:
 def statistics_of(law: MatrixMember, n: sp.Expr) -> Statistics:
     """x_mean and x_scatter, for a sample of x; x_counts for outcomes. A tuple's name is its symbols' stem."""
     names = [axis.key.name for axis in law.axes]
-    stem = commonprefix(names).rstrip("_") or "".join(names)
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    stem = "".join(letters[0] for letters in shared).rstrip("_") or "".join(names)
 
     def name(suffix: str) -> str:
         return fresh_name([f"{stem}_{suffix}"], law.symbols)
@@ -56,7 +58,7 @@ def log_likelihood(sample: Any) -> sp.Expr:
         return law.log_form
     if law.rule.log_sample is None:
         raise NoClosedFormError(
-            f"A sample from {law.rule.__name__} has no sufficient statistics here. Pass n=1 for one observation."
+            f"A sample from {law.rule.__name__} has no summary by matrices. Pass n=1 for one observation."
         )
     return refine(law.rule.log_sample(statistics, **law.parameters), law.facts)
 
@@ -66,6 +68,21 @@ def statistic_symbols(samples: Iterable[Any]) -> frozenset[sp.Basic]:
     return frozenset().union(
         *(free(log_likelihood(each)) & free_in(sample_statistics(each)[1:]) for each in repeated)  # type: ignore[index]
     )
+
+
+def explain_statistics(sample: Any) -> list[Remark]:
+    """What the symbols in the sample's likelihood stand for."""
+    if (own := sample_statistics(sample)) is None:
+        return []
+    meanings = {
+        own.mean: "the mean of the observed vectors",
+        own.scatter: "the sum of the outer products of their deviations from that mean",
+        own.total: "the number of times that each outcome came up",
+        own.log_factorials: "the sum of the log factorials of all their entries",
+    }
+    used = [symbol for symbol in meanings if symbol in statistic_symbols([sample])]
+    words = ", and ".join(f"{{{k}}} is {meanings[symbol]}" for k, symbol in enumerate(used))
+    return [Remark(f"Here {words}.", tuple(used))]
 
 
 def statistic_facts(sample: Any) -> list[Condition]:

@@ -18,7 +18,7 @@ Values = dict[sp.Basic, sp.Basic]
 
 @dataclass(frozen=True, eq=False)
 class MatrixSummary:
-    """Observations known by matrices, which `Model.observe` takes in place of the rows. They merge with `+`."""
+    """Observations known by matrices, which `observe` takes in place of the rows. They merge with `+`."""
 
     count: sp.Expr
 
@@ -107,7 +107,7 @@ Batch = tuple[list[np.ndarray], np.ndarray | None]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Regressed(MatrixSummary):
-    """A regression's matrices side by side, y last. `batches` has their rows and weights, if they are kept."""
+    """A regression's matrices side by side, y last. `batches` has the rows and weights, if they are kept."""
 
     widths: tuple[tuple[sp.MatrixSymbol, int], ...]
     gram: Gram

@@ -78,7 +78,7 @@ def as_scalar_axis(axis: Axis) -> Axis | None:
 
 def _recognised(kernel: MatrixKernel, variable: sp.Basic, labelled: bool = False) -> Solved | None:
     for rule in matrix_families():
-        if (rule.kind, rule.labelled) == (kernel.support.kind, labelled) and (fit := rule.fit(kernel)):
+        if (rule.kind, rule.labelled) == (kernel.support.kind, labelled) and (fit := rule.fit_matrix(kernel)):
             values = (fit.values[keyword] for keyword in rule.keywords)
             law = MatrixMember(
                 variable, rule, tuple(each if each.is_Matrix else tidy(each) for each in values)
@@ -98,10 +98,10 @@ def named_like(log_density: sp.Expr, future: Law, facts: Facts) -> Law | None:
     solved = _recognised(kernel, future.variable, future.rule.labelled)
     if solved is None and not (future.is_explicit and (future.rule.labelled or future.rule.kind == "real")):
         raise NoClosedFormError(
-            f"The log density of {future.variable} has the terms {listing(part for _, part in kernel.terms)}, "
+            f"The law of {future.variable} has the terms {listing(part for _, part in kernel.terms)}, "
             "which fit no family. Predict one entry of it."
         )
-    return solved and solved.law
+    return solved.law if solved else None
 
 
 def record_block(label: Label, log_kernel: sp.Expr, facts: Facts, solved: Solved) -> None:

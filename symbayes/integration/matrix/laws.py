@@ -74,8 +74,8 @@ class Moment(NamedTuple):
 class MatrixRule(FamilyRule):
     """A family's mathematics. The static methods take the parameters by keyword.
 
-    Required: `keywords`, `kind`, `log_formula(x, **p)`, `fit(kernel)`, the `Moment`s `first_moment`, `spread`
-    and `peak`, and `draw(rng, count, **arrays)`, where a covariance comes as a square root. Optional:
+    Required: `keywords`, `kind`, `log_formula(x, **p)`, `fit_matrix(kernel)`, the `Moment`s `first_moment`,
+    `spread` and `peak`, and `draw(rng, count, **arrays)`, where a covariance comes as a square root. Optional:
 
     - `log_sample(statistics, **p)`: the log likelihood of a sample, from its `Statistics`;
     - `entry_law(symbol, k, **p)`: the law of one entry of a column, or of a matrix's diagonal;
@@ -90,7 +90,7 @@ class MatrixRule(FamilyRule):
     log_sample: ClassVar[Callable[..., sp.Expr] | None] = None
     entry_law: ClassVar[Callable[..., Law] | None] = None
     mean_log: ClassVar[Callable[..., sp.Expr] | None] = None
-    fit: ClassVar[Callable[..., Any]]
+    fit_matrix: ClassVar[Callable[..., MatrixFit | None]]
     first_moment: ClassVar[Callable[..., Moment]]
     spread: ClassVar[Callable[..., Moment]]
     peak: ClassVar[Callable[..., Moment]]

@@ -45,7 +45,7 @@ class Square(NamedTuple):
         return Quadratic.of(subtract(self.target, multiply(self.design, point)), self.weight)
 
     def pooled(self, mean: Matrix, covariance: Matrix) -> tuple[sp.Expr, sp.Expr]:
-        """The least value of its sum with a square about `mean`, and what it adds to log det of the precision."""
+        """The least value of its sum with a square about `mean`, and its share of log det precision."""
         spread = add(inverse(self.weight), multiply(self.design, covariance, transpose(self.design)))
         return self._replace(weight=inverse(spread)).at(mean), LogDet.of(spread) + LogDet.of(self.weight)
 
@@ -74,7 +74,7 @@ class Line(NamedTuple):
 
 
 class Completed(NamedTuple):
-    """(v - centre)' precision (v - centre) + remainder. `proper` is whether the precision is known to be > 0."""
+    """(v - centre)' precision (v - centre) + remainder. If `proper`, the precision is known to be > 0."""
 
     centre: Matrix
     precision: Matrix
