@@ -7,6 +7,7 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symbayes.algebra.calculus import derivative
 from symbayes.algebra.facts import NO_FACTS, Facts, conditions_of
 from symbayes.algebra.logs import log_indicator, refine
 from symbayes.algebra.results import exponentiate
@@ -15,12 +16,13 @@ from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis, restrict
 from symbayes.algebra.symbols import involves, stand_in
 from symbayes.derivation.recorder import record, recording
-from symbayes.derivation.steps import Equation, Heading, Label, Remark
+from symbayes.derivation.steps import Equation, Heading, Label, Recognition, Remark
 from symbayes.derivation.written import WrittenIntegral, WrittenProduct, WrittenSum
 from symbayes.integration.elimination import MANY_COMPONENTS, ancestry
 from symbayes.integration.expectation import Expected, expectation
 from symbayes.integration.integral import in_plain_symbol, numeric_integral
 from symbayes.integration.laws import Atom, Law, Mix, Plate, chain
+from symbayes.integration.solved import Solved
 
 
 def integral_over(integrand: sp.Expr, axes: Iterable[Axis]) -> sp.Expr:
@@ -47,7 +49,8 @@ def _is_plain(law: Law) -> bool:
 def _record(title: str, label: Label, law: Law, integral: sp.Expr, value: sp.Expr, facts: Facts) -> None:
     outside = facts.without(involves(axis.key for axis in law.axes))
     record(Heading(title), Equation(label, None, integral, "by definition", outside))
-    record(Equation(label, integral, value, "work out the integral", outside))
+    reason = "add up" if isinstance(integral, sp.Sum) else "work out the integral"
+    record(Equation(label, integral, value, reason, outside))
 
 
 def record_expectation(
@@ -81,6 +84,29 @@ def record_probability(law: Law, event: Boolean, value: sp.Expr, facts: Facts) -
         if bounds == 0:
             integral = integral_over(Exp(law.log_density), (inner, *law.axes[1:]))
             _record("Probability", Label("P", (event,)), law, integral, value, facts)
+
+
+def record_mode(law: Law, mode: Any, facts: Facts) -> None:
+    """The slope of the log density, and that it is 0 at a mode that is not at an end."""
+    if not (recording() and _is_plain(law) and len(law.axes) == 1 and law.axis.variable.is_Symbol):
+        return
+    variable = law.axis.variable
+    record(
+        Heading("Mode"),
+        Equation(Label("log p", (variable,)), None, law.log_density, "the log density", facts),
+    )
+    if not law.axis.support.discrete and not law.log_density.has(sp.Abs, sp.Piecewise):
+        slope = derivative(law.log_density, variable)
+        record(Equation(Label("slope"), None, slope, "its derivative in {0}", facts, terms=(variable,)))
+    record(Remark("The density is highest at {0}.", (mode,)))
+
+
+def record_normalising(law: Law, solved: Solved, facts: Facts) -> None:
+    if recording() and _is_plain(law):
+        variables = tuple(axis.variable for axis in law.axes)
+        label, inside = Label("p", variables), law.assumed(facts).assume(*solved.conditions)
+        record(Heading("Normalising"), Equation(label, None, law.log_density, "", inside, True, variables))
+        record(Recognition(label, law.log_density, solved.law, solved.log_mass, inside))
 
 
 def record_mass(title: str, law: Law, region: sp.Set, mass: Any, rule: str = "") -> None:

@@ -18,7 +18,7 @@ from symbayes.numeric.integrals import Numeric
 from symbayes.printing.blocks import Row
 from symbayes.printing.dialects import Printer
 
-_LETTERS = {"shape": "alpha", "rate": "beta", "scale": "s", "mean": "m", "location": "m", "variance": "v",
+LETTERS = {"shape": "alpha", "rate": "beta", "scale": "c", "mean": "m", "location": "m", "variance": "v",
             "df": "nu", "covariance": "V", "scale_matrix": "S", "minimum": "c"}  # fmt: skip
 _SMALL_STATISTIC = 3
 _WORTH_A_NAME = 12
@@ -108,15 +108,15 @@ def updated_symbol(
     if base.is_Symbol and power.is_Integer and (part := known_part(value)) != 1:
         stem, value = base.name, part ** sp.sign(power)
     elif size(value) > _WORTH_A_NAME:
-        stem, power = _LETTERS.get(keyword, keyword), 1
+        stem, power = LETTERS.get(keyword, keyword), 1
     else:
         return None
     if size(value) < 3 or value.is_number or value == base ** abs(power):
         return None
-    return sp.Symbol(_updated_name(stem, taken)) ** abs(power), value
+    return sp.Symbol(updated_name(stem, taken)) ** abs(power), value
 
 
-def _updated_name(stem: str, taken: set[str]) -> str:
+def updated_name(stem: str, taken: set[str]) -> str:
     name = re.sub(r"_?0$", "", stem) + "_n"
     while name in taken:
         name += "'"
@@ -131,8 +131,8 @@ def _updated_matrix(
     if not value.has(sp.MatrixSymbol) or isinstance(inner, sp.MatrixSymbol):
         return None
     before = None if prior_value is None else products.core(prior_value)[1]
-    stem = before.name if isinstance(before, sp.MatrixSymbol) else _LETTERS.get(keyword, keyword)
-    return sp.MatrixSymbol(_updated_name(stem, taken), *value.shape), value
+    stem = before.name if isinstance(before, sp.MatrixSymbol) else LETTERS.get(keyword, keyword)
+    return sp.MatrixSymbol(updated_name(stem, taken), *value.shape), value
 
 
 def abbreviated(expr: sp.Basic, names: Mapping[sp.Expr, sp.Expr]) -> sp.Basic:

@@ -110,6 +110,8 @@ def _opened(boxes: list[_Box], room: float, depth: int = 0) -> list[tuple[int, _
             pieces = []
         elif token.startswith(r"\left"):
             pieces = [r"\Bigl" + token[5:] + " ", box.inside, r"\Bigr" + box.closing[6:]]
+        elif token == r"\frac" and str(box.inside[0]) == "{1}":
+            pieces = [r"\Bigl[", parts[1], r"\Bigr]^{-1}"]
         elif token == r"\frac":
             pieces = [r"\Bigl[", parts[0], r"\Bigr]", " ", r"\Big/\Bigl[", parts[1], r"\Bigr]"]
         elif token == r"\sqrt":

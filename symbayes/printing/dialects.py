@@ -14,15 +14,17 @@ from sympy.printing.str import StrPrinter
 from symbayes.algebra.matrix.nodes import MatrixScalar
 from symbayes.algebra.statistics import Extreme
 from symbayes.derivation.written import WrittenIntegral
+from symbayes.printing.breaking import width
 from symbayes.printing.matrices import MatrixArrangement
 from symbayes.printing.names import math_text, symbol_latex
 
 _MOST_ROWS, _MOST_COLUMNS = 10, 6
 _SHORT_EXPONENT = 16
+_WIDEST_TABLE = 30
 _OPERATORS = {"E": r"\mathrm{E}", "P": r"\Pr", "log": r"\log", "det": r"\det"}
 
 
-def _abridged(matrix: Any, gap: str, write: Any) -> list[list[str]]:
+def _abridged(matrix: Any, gap: str, write: Any, columns: int = _MOST_COLUMNS) -> list[list[str]]:
     """The entries as text, with the middle of a large matrix left out."""
 
     def kept(size: int, most: int) -> list[int | None]:
@@ -31,7 +33,7 @@ def _abridged(matrix: Any, gap: str, write: Any) -> list[list[str]]:
     return [
         [
             gap if None in (row, column) else write(matrix[row, column])
-            for column in kept(matrix.cols, _MOST_COLUMNS)
+            for column in kept(matrix.cols, columns)
         ]
         for row in kept(matrix.rows, _MOST_ROWS)
     ]
@@ -124,6 +126,9 @@ class Text(MatrixArrangement, StrPrinter):
 
     def _print_WrittenIntegral(self, expr: WrittenIntegral) -> str:
         return f"integral({self.stringify(expr.args, ', ')})"
+
+    def _print_Piecewise(self, expr: sp.Piecewise) -> str:
+        return "{" + "; ".join(map(" ".join, self._cases(expr))) + "}"
 
     def _print_Contains(self, event: sp.Contains) -> str:
         return " in ".join(map(self._print, event.args))
@@ -272,6 +277,13 @@ class Latex(MatrixArrangement, LatexPrinter):
     def _print_WrittenIntegral(self, expr: WrittenIntegral) -> str:
         return rf"\int {self.operand(expr.args[0])} \, d{self._print(expr.args[1])}"
 
+    def _print_Piecewise(self, expr: sp.Piecewise) -> str:
+        cases = self._cases(expr)
+        text = r"\begin{cases} " + r" \\ ".join(map(" & ".join, cases)) + r" \end{cases}"
+        # A table cannot be broken across lines.
+        in_line = r"; \quad ".join(map(r" \ ".join, cases))
+        return text if width(text) <= _WIDEST_TABLE else self.mark("set").format(in_line)
+
     def _differential(self, variable: sp.Symbol) -> str:
         text = self._print(variable)
         return self.brackets(text) if text.startswith((r"\text", r"\mathrm")) else text
@@ -283,12 +295,16 @@ class Latex(MatrixArrangement, LatexPrinter):
         return rf"\left|{self._print(expr.arg)}\right|"
 
     def _print_MatrixBase(self, matrix: Any) -> str:
-        with self.setting(small=True):
-            table = _abridged(matrix, r"\cdots", self._print)
-        if matrix.cols == 1:
-            return self.transposed(self.brackets(", ".join(entry for (entry,) in table)))
-        rows = r" \\ ".join(map(" & ".join, table))
-        return rf"\begin{{pmatrix}} {rows} \end{{pmatrix}}"
+        """A table of numbers loses columns until it fits; a wide one of formulas is listed row by row."""
+        for columns in range(_MOST_COLUMNS, 2 if not matrix.free_symbols else _MOST_COLUMNS - 1, -1):
+            with self.setting(small=True):
+                table = _abridged(matrix, r"\cdots", self._print, columns)
+            if matrix.cols == 1:
+                return self.transposed(self.brackets(", ".join(entry for (entry,) in table)))
+            text = r"\begin{pmatrix} " + r" \\ ".join(map(" & ".join, table)) + r" \end{pmatrix}"
+            if width(text) <= _WIDEST_TABLE:
+                return text
+        return self.mark("square").format(r"; \quad ".join(map(", ".join, table)))
 
     def _print_KroneckerDelta(self, expr: sp.KroneckerDelta, exp: str | None = None) -> str:
         left, right = sorted(expr.args, key=lambda arg: bool(arg.is_number))

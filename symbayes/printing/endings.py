@@ -25,7 +25,14 @@ from symbayes.integration.laws import Law, Member
 from symbayes.printing.abbreviations import nodes_in
 from symbayes.printing.blocks import Row, Verbatim
 from symbayes.printing.laws import label_text, statements
-from symbayes.printing.objects import Typeset, expressions_of, object_rows, value_rows, value_text
+from symbayes.printing.objects import (
+    Typeset,
+    approximation,
+    expressions_of,
+    object_rows,
+    value_rows,
+    value_text,
+)
 from symbayes.printing.page import ONE_LINE, Page, listing
 
 Known = dict[sp.Basic, sp.Basic]
@@ -163,8 +170,10 @@ def _formula_rows(page: Page, left: str, result: sp.Basic, shown: Callable) -> l
             left = label_text(replace(label, name="log " * page.logged + label.name), printer)
         elif page.logged and present(exponentiate(merge_logs(value))) == result:
             left = label_text(label, printer)
-            if free(result):
-                return [Row(left, "=", printer.exponentiated(shown(value)))]
+            if free(result) or result.has(sp.Integral):
+                decimal = approximation(result, printer)
+                text = printer.exponentiated(shown(value))
+                return [Row(left, "=", f"{text} {printer.mark('approx')} {decimal}" if decimal else text)]
     return value_rows(left, shown(result), printer)
 
 

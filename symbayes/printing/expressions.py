@@ -17,6 +17,7 @@ from symbayes.algebra.special_base import LogOf
 from symbayes.algebra.statistics import Extreme, Mean, Reduction, Spread
 from symbayes.algebra.symbols import free
 from symbayes.derivation.written import WrittenProduct, WrittenSum
+from symbayes.numeric.rows import RowSum
 from symbayes.printing.factors import MultiGamma, Power, RowProduct, factors_of, is_logarithm
 
 DIGITS = 6
@@ -24,7 +25,7 @@ _MOST_EXACT_BITS = 64
 _LONG_BASE = 12
 _LOG_TWO, _LOG_PI = sp.log(2), sp.log(sp.pi)
 # These run on to the right, so nothing may follow them without brackets.
-_OPEN_ENDED = (sp.Sum, sp.Product, sp.Integral, RowProduct, Extreme, sp.log, LogOf, sp.Derivative)
+_OPEN_ENDED = (RowSum, sp.Sum, sp.Product, sp.Integral, RowProduct, Extreme, sp.log, LogOf, sp.Derivative)
 _CONSTANT_FACTORS = (sp.gamma, sp.beta, sp.factorial, sp.binomial, RowProduct)
 
 
@@ -192,6 +193,8 @@ class Arrangement:
         amount = next((term / _LOG_PI for term in expr.args if _LOG_PI in sp.Mul.make_args(term)), None)
         if amount is not None and amount * _LOG_TWO in expr.args:
             return self._print(expr - amount * _LOG_PI - amount * _LOG_TWO + amount * sp.log(2 * sp.pi))
+        if len(expr.args) == 2 and expr.args[0] == 1 and isinstance(expr.args[1], sp.exp | Exp):
+            return self._sum(expr.args)
         return self._sum(sorted(expr.args, key=self._term_order))
 
     def _print_WrittenSum(self, expr: WrittenSum) -> str:
@@ -320,6 +323,15 @@ class Arrangement:
         parts += [self.operand(row, closed=row != rows[-1]) for row in rows]
         return self.product(parts, spaced=True) or "1"
 
+    def _cases(self, expr: sp.Piecewise) -> list[tuple[str, str]]:
+        return [
+            (
+                self.words("undefined") if value is sp.nan else self._print(value),
+                self.words("otherwise") if event is sp.true else self.words("if ") + self._print(event),
+            )
+            for value, event in expr.args
+        ]
+
     def _print_MultiGamma(self, expr: MultiGamma) -> str:
         value, order = map(self._print, expr.args)
         return (rf"\Gamma_{{{order}}}" if self.typeset else f"gamma_{order}") + self.brackets(value)
@@ -334,6 +346,8 @@ class Arrangement:
         function = expr.function
         body = self.operand(function) if function.is_Add else self._print(function)
         return self.over_range("sum", self.brackets(body) if body.startswith("-") else body, expr.limits)
+
+    _print_Series = _print_Sum
 
     def _print_Mean(self, node: Mean) -> str:
         total = sp.Sum(node.weight * node.value, *node.limits)

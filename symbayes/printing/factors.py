@@ -13,6 +13,7 @@ from symbayes.algebra.special import BetaFunction, Exp, LogBeta, LogGamma, LogSu
 from symbayes.algebra.special_base import LogOf
 from symbayes.algebra.symbols import free
 from symbayes.derivation.written import WrittenSum
+from symbayes.numeric.rows import RowEntry, RowSum
 
 Power = tuple[sp.Expr, sp.Expr]
 
@@ -29,6 +30,8 @@ def is_logarithm(expr: sp.Basic, named: Container[sp.Basic] = ()) -> bool:
     """Whether exponentiating would undo a logarithm in it."""
     if isinstance(expr, sp.Add | sp.Mul | WrittenSum):
         return not expr.is_Matrix and any(is_logarithm(arg, named) for arg in expr.args)
+    if isinstance(expr, RowSum):
+        return is_logarithm(expr.summand)
     if type(expr) is sp.Sum:
         return expr not in named and is_logarithm(expr.function, named)
     return isinstance(expr, sp.log | LogOf | LogSumExp | LogDet | LogMultiGamma)
@@ -104,6 +107,9 @@ def _products(table: dict[sp.Expr, sp.Expr]) -> list[Power]:
     rows: dict[tuple[sp.Tuple, ...], sp.Expr] = defaultdict(lambda: sp.S.Zero)
     for part in [part for part in table if type(part) is sp.Sum]:
         rows[part.limits] += table.pop(part) * part.function
+    for part in [part for part in table if isinstance(part, RowSum)]:
+        weight = 1 if part.rows.weights is None else RowEntry("w[i]")
+        rows[(sp.Tuple(sp.Symbol("i"), 1, part.rows.size),)] += table.pop(part) * weight * part.summand
     powers = []
     for limits, row in rows.items():
         length = sp.Mul(*(last - first + 1 for _, first, last in limits))

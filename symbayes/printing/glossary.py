@@ -9,15 +9,17 @@ import sympy as sp
 from symbayes.algebra.forms import size
 from symbayes.algebra.statistics import Mean, Reduction, Spread
 from symbayes.algebra.substitution import substitute
-from symbayes.algebra.symbols import free, free_in, involves
+from symbayes.algebra.symbols import free, free_in, fresh_name, involves
 from symbayes.derivation.steps import Conclusion, Equation, Given, Recognition, Step
-from symbayes.integration.laws import Member
+from symbayes.integration.laws import Law, Member
 from symbayes.numeric.integrals import Numeric
 from symbayes.printing.abbreviations import (
+    LETTERS,
     abbreviated,
     is_plain_total,
     name_statistics,
     nodes_in,
+    updated_name,
     updated_symbol,
     with_statistics,
 )
@@ -61,6 +63,7 @@ class Glossary:
         self.priors: dict[sp.Expr, Member] = {}
         self.updated: dict[sp.Expr, sp.Expr] = {}  # from a value to its name
         self._aliases: dict[sp.Basic, sp.Expr] = {}
+        self._defined: dict[tuple[str, sp.Expr], sp.Expr] = {}
         self._taken = set(self._symbols)
 
     def _worth_naming(self, steps: Sequence[Step]) -> list[sp.Basic]:
@@ -89,13 +92,19 @@ class Glossary:
 
     def define(self, symbol: sp.Symbol, value: sp.Expr) -> sp.Expr | None:
         """The name under which a definition is shown; None if its value is written wherever it is used."""
-        name = None
+        name, keyword = None, symbol.name.split("_")[0]
+        if (keyword, value) in self._defined:
+            self._aliases[symbol] = self._defined[keyword, value]
+            return None
         if value not in self.updated.values():
             if not isinstance(symbol, sp.Dummy):
                 return symbol
-            if size(value) > _SHORT_VALUE:
-                name, _ = self._new_name(symbol.name.split("_")[0], value, None) or (None, None)
-        self._aliases[symbol] = value if name is None else name
+            if value.is_number:
+                name = sp.Symbol(updated_name(LETTERS.get(keyword, keyword), self._taken))
+                self._taken.add(name.name)
+            elif size(value) > _SHORT_VALUE:
+                name, _ = self._new_name(keyword, value, None) or (None, None)
+        self._aliases[symbol] = self._defined[keyword, value] = value if name is None else name
         return name
 
     def _new_name(
@@ -128,9 +137,25 @@ class Glossary:
                     varying |= free(name)
         return names
 
+    def name_predictor(self, law: Law) -> dict[sp.Expr, sp.Expr]:
+        """eta[i], for a long sum of parameters times covariates."""
+        unknown = involves(self.printer.unknowns)
+        for total in nodes_in(law.expressions, sp.Add):
+            indices = {entry.indices for entry in total.atoms(sp.Indexed)}
+            if not total.is_Matrix and sum(map(unknown, total.args)) > 2 and len(indices) == 1:
+                total = -total if total.could_extract_minus_sign() else total
+                base = sp.IndexedBase(fresh_name(["eta", "zeta"], map(sp.Symbol, self._taken)))
+                self._taken.add(base.name)
+                self.printer.unknowns |= {base}
+                self.updated[total] = base[indices.pop()]
+                return {total: self.updated[total]}
+        return {}
+
     def names_in(self, formulas: Iterable[sp.Expr]) -> dict[sp.Expr, sp.Expr]:
         """The parameters' names that the formulas use, directly or through other names."""
         used = free_in(formulas)
         for value, name in reversed(self.updated.items()):
             used |= free(value) if free(name) & used else frozenset()
-        return {value: name for value, name in self.updated.items() if free(name) & used}
+        return {
+            value: name for value, name in self.updated.items() if free(name) & used and not name.is_Indexed
+        }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import groupby
 
 import sympy as sp
 
@@ -25,7 +26,14 @@ Statement = tuple[str, str, str]
 
 
 def listed(items: Iterable[sp.Basic], printer: Printer) -> str:
-    return ", ".join(map(printer.doprint, items))
+    """With the middle of a long run such as b0, b1, b2, b3 left out."""
+    texts = []
+    for _, group in groupby(map(printer.doprint, items), key=lambda text: re.sub(r"[0-9]+", "#", text)):
+        run = list(group)
+        numbers = [int(found[-1]) for text in run if (found := re.findall(r"[0-9]+", text))]
+        counts_up = len(numbers) > 3 and numbers == list(range(numbers[0], numbers[0] + len(run)))
+        texts += [run[0], printer.mark("dots"), run[-1]] if counts_up else run
+    return ", ".join(texts)
 
 
 def label_text(label: Label, printer: Printer) -> str:
@@ -84,7 +92,7 @@ def _family(law: Member, printer: Printer) -> str:
         )
     column = getattr(law.values[0], "explicit", law.values[0])
     if len(law.values) == 1 and isinstance(column, sp.MatrixBase) and column.rows <= _SHOWN_COMPONENTS:
-        return printer.words(law.rule.__name__) + printer.brackets(listed(column, printer))
+        return printer.words(law.rule.__name__) + printer.brackets(", ".join(map(printer.doprint, column)))
     keywords = len(law.parameters) > 1 and not law.parameters.keys() <= _UNAMBIGUOUS
     values = [
         f"{keyword if len(keyword) == 1 else printer.words(keyword.replace('_', ' '))} = " * keywords

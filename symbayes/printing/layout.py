@@ -46,11 +46,24 @@ def _with_repeats_marked(steps: Sequence[Step]) -> Iterator[tuple[Step, bool]]:
     shown: list[Sequence[Step]] = []
     for start, stop in pairwise(sorted({0, len(steps), *starts})):
         section = steps[start:stop]
-        repeated = not isinstance(section[0], Binding | Conclusion) and section in shown
-        if not repeated and any(isinstance(step, Given) and step.reason == "likelihood" for step in section):
+        if isinstance(section[0], Binding | Conclusion):
+            # Numbers that were put in on the way need not go in again, unless they are now the result.
+            again = isinstance(section[0], Binding) and section in shown
+            ends_call = stop < len(steps) and isinstance(steps[stop], Conclusion)
+            shown += [section] * isinstance(section[0], Binding)
+            yield from ((step, again and not ends_call) for step in section)
+            continue
+        is_model = any(isinstance(step, Given) and step.reason == "likelihood" for step in section)
+        # A section may go on from where it ended before; it then keeps its heading.
+        starts_with = [
+            old for old in shown if section[: len(old)] == old and (section == old or not is_model)
+        ]
+        length = max(map(len, starts_with), default=0)
+        if is_model and not length:
             shown.clear()
-        shown += [section] * (not isinstance(section[0], Binding | Conclusion))
-        yield from ((step, repeated) for step in section)
+        shown.append(section)
+        yield section[0], length == len(section)
+        yield from ((step, place < length) for place, step in enumerate(section) if place)
 
 
 def lay_out(steps: Sequence[Step], printer: Printer) -> list[Block]:
@@ -92,10 +105,12 @@ class _Writer:
     def __init__(self, page: Page) -> None:
         self.page, self.printer, self.glossary = page, page.printer, page.glossary
         self.observed: tuple[sp.Basic, ...] = ()
+        self.families: set[tuple[str, type]] = set()  # those written out in this section, by role
         self.stated: set[str] = set()  # the formulas in the statement of the model
 
     def heading(self, step: Heading, number: str) -> None:
         self.page.close()
+        self.families = set()
         if step == _MODEL:
             self.observed, self.page.data, self.page.known = (), (), set()
             self.glossary.start_model()
@@ -111,11 +126,20 @@ class _Writer:
         if step.reason == "likelihood":
             self.observed += tuple(axis.key for axis in step.law.axes)
         for law in step.law.factors if isinstance(step.law, Chain) else (step.law,):
+            predictors = self.glossary.name_predictor(law) if step.reason == "likelihood" else {}
             law = law.map(self.glossary.short)
             with printer.setting(stated=True):
                 page.rows += [Row(*line, (step.reason,)) for line in statements(law, printer)]
+            page.rows += [
+                Row(printer.doprint(name), "=", printer.doprint(v)) for v, name in predictors.items()
+            ]
             single = law.base if isinstance(law, Plate) else law
-            if isinstance(single, Member) and step.reason in _WRITTEN_OUT:
+            if (
+                isinstance(single, Member)
+                and step.reason in _WRITTEN_OUT
+                and (step.reason, single.rule) not in self.families
+            ):
+                self.families.add((step.reason, single.rule))
                 label = label_text(conditioned(single, printer, ()), printer)
                 page.rows.append(Row(label, "=", formula_text(single, printer)))
             if step.reason in ("likelihood", "prior"):
@@ -160,15 +184,12 @@ class _Writer:
             return replace(value_rows("", expr, printer)[0], reason=reason)
         # The step may know signs that the density by itself did not.
         logs = [node for node in expr.atoms(sp.log) if node.args[0].is_Mul and free(node)]
-        expr = self.glossary.short(
-            substitute(expr, {node: log_of(node.args[0], step.facts) for node in logs})
-        )
-        if not step.up_to:
-            return Row("", relation, printer.exponentiated(expr), reason)
+        expr = substitute(expr, {node: log_of(node.args[0], step.facts) for node in logs})
         keys = frozenset(key for v in step.up_to for key in v.atoms(sp.IndexedBase) or free(v))
-        with printer.setting(unknowns=keys):
-            text = printer.exponentiated(without_constants(expr, involves(keys), printer.names))
-        return Row("", relation, text, reason)
+        if keys:
+            expr = without_constants(self.glossary.in_full(expr), involves(keys), printer.names)
+        with printer.setting(unknowns=keys or printer.unknowns):
+            return Row("", relation, printer.exponentiated(self.glossary.short(expr)), reason)
 
     def recognition(self, step: Recognition) -> None:
         page, printer, law = self.page, self.printer, step.law.map(self.glossary.short)

@@ -100,6 +100,8 @@ def symbol_latex(name: str, indices: tuple[str, ...] = ()) -> str:
     >>> print(*map(symbol_latex, ["sigma2", "lam", "theta_0", "conversion_rate", "x_new", "p_hat"]))
     \sigma^{2} \lambda \theta_{0} \text{conversion rate} x_{\text{new}} \hat{p}
     """
+    if entry := re.fullmatch(r"(\w+)\[([0-9]+)\]", name):
+        name, indices = entry[1], (entry[2], *indices)
     bare = name.rstrip("'")
     head, *words = bare.removesuffix("_").split("_")
     stem, accent, digits = re.fullmatch(r"(?s)(.*?)(bar|hat|)([0-9]*)", head).groups()  # type: ignore[union-attr]

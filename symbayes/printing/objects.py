@@ -1,5 +1,6 @@
 """Densities, models and results as rows of a display, for `latex` and for notebooks."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, is_dataclass
@@ -71,15 +72,15 @@ def value_rows(left: str, value: Any, printer: Printer) -> list[Row]:
     """left = value, and its decimal; the decimal alone if the exact number is too long to read."""
     text, decimal = value_text(value, printer), approximation(value, printer)
     if decimal is None:
-        return [Row(left, printer.mark("approx") if is_long_number(value) else "=", text)]
+        rounded = (
+            isinstance(value, sp.Basic) and (value.is_Float or is_long(value)) and _is_rounded(value, text)
+        )
+        return [Row(left, printer.mark("approx") if rounded else "=", text)]
     if not value.has(sp.Integral) and _is_unreadable(value):
         return [Row(left, printer.mark("approx"), decimal)]
-    exact = (
-        value.is_Rational and sp.Rational(decimal) == value
-        if decimal.replace(".", "").lstrip("-").isdigit()
-        else False
-    )
-    return [Row(left, "=", f"{text} {'=' if exact else printer.mark('approx')} {decimal}")]
+    return [
+        Row(left, "=", f"{text} {printer.mark('approx') if _is_rounded(value, decimal) else '='} {decimal}")
+    ]
 
 
 def _is_unreadable(value: sp.Basic) -> bool:
@@ -90,8 +91,11 @@ def _is_unreadable(value: sp.Basic) -> bool:
     return size(value) > _READABLE_SIZE or any(map(is_long, value.atoms())) or digits > _READABLE_DIGITS
 
 
-def is_long_number(value: Any) -> bool:
-    return isinstance(value, sp.Basic) and bool(value.is_Float or is_long(value))
+def _is_rounded(value: Any, text: str) -> bool:
+    """Whether the decimal `text` is only near the value."""
+    if not (getattr(value, "is_Number", False) and re.fullmatch(r"-?[0-9.]+", text)):
+        return True
+    return bool(float(text) != float(value) if value.is_Float else sp.Rational(text) != value)
 
 
 def value_text(value: Any, printer: Printer) -> str:
@@ -135,13 +139,13 @@ def object_rows(obj: Any, printer: Printer, left: str = "", given: tuple[sp.Basi
         if isinstance(obj, Mapping) or not hasattr(obj, "__bool__")
         else value_rows(left or printer.words(type(obj).__name__), bool(obj), printer)
     )
-    return verdict + [
-        row
-        for key, part in parts.items()
-        for row in object_rows(
-            part, printer, printer.words(key) if isinstance(key, str) else value_text(key, printer), given
-        )
-    ]
+    rows = verdict
+    for key, part in parts.items():
+        name = printer.words(key) if isinstance(key, str) else value_text(key, printer)
+        if left and not isinstance(key, str):
+            name = left + printer.words(" of ") + name
+        rows += object_rows(part, printer, name, given)
+    return rows
 
 
 def latex(obj: Any, symbols: Mapping[Any, str] | None = None) -> str:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import sympy as sp
@@ -63,14 +65,21 @@ class Page:
     def close(self) -> None:
         """End the display, and define the names that it brought in."""
         if self.rows:
-            self.add(Display(tuple(self.rows)))
+            pairs = pairwise([Row("", "", ""), *self.rows])
+            self.add(
+                Display(
+                    tuple(
+                        replace(row, reason=()) if row.reason == above.reason else row for above, row in pairs
+                    )
+                )
+            )
             self.last_rows, self.rows = self.rows, []
         if self.domains:
             self.add(Paragraph(listing("with ", list(self.domains), ".")))
             self.domains = {}
         definitions = statistic_rows(self.printer, self._defined)
         lines = [f"{row.left} = {row.right}" for row in definitions]
-        if sum(map(len, lines)) > ONE_LINE or any(r"\int" in line for line in lines):
+        if any(len(line) > ONE_LINE * 0.6 or r"\int" in line for line in lines):
             self.add(Paragraph(("where",)))
             self.add(Display(tuple(definitions)))
         elif lines:

@@ -97,6 +97,18 @@ def test_textbook_notation():
     assert page.count(r"T_{x} = \sum") == 1
 
 
+def test_matrix_notation():
+    model = sb.linear_regression([[1, 0], [1, 1], [1, 2]], [1, 3, 2], unscaled_covariance=2, shape=2, scale=1)
+    page = sb.explain(model.evidence).latex()
+    assert r"V_{n} &= (V^{-1} + X^{\top} X)^{-1}" in page
+    assert r"m_{n} &= V_{n} (V^{-1} m + X^{\top} y)" in page
+    assert r"X^{\top} y &= (6, 7)^{\top}" in page
+
+
+def test_a_sum_over_counts_is_printed_as_one():
+    assert r"\sum_{x=0}^{\infty}" in sb.explain(sb.Poisson(x, rate=a).mean).latex()
+
+
 def test_a_name_never_hides_an_unknown():
     model = sb.Model("x ~ Normal(mean=m, variance=v)", "m ~ Flat()", "v ~ InverseGamma(shape=a, scale=b)")
     line = next(line for line in str(sb.explain(model.posterior, "m")).splitlines() if " p(m | x)" in line)

@@ -13,6 +13,10 @@ from symbayes.integration.laws import Member
 x, theta = sp.symbols("x theta")
 POISSON = sb.Model("x ~ Poisson(rate=theta)", "theta ~ Gamma(shape=a, rate=b)")
 NORMAL = sb.Model("x ~ Normal(mean=mu, sd=sigma)", "mu ~ Normal(mean=m, sd=tau)")
+REGRESSION = sb.linear_regression(
+    [[1, 0], [1, 1], [1, 2]], [1, 3, 2], unscaled_covariance=2, shape=2, scale=1
+)
+SHARES = sp.symbols("p1:4")
 CALLS = {
     "predictive": (POISSON.subs(a=2, b=1).observe([2, 0, 3, 1]).predictive,),
     "evidence": (NORMAL.evidence,),
@@ -36,6 +40,13 @@ CALLS = {
         .observe(x > 5)
         .posterior,
     ),
+    "regression": (REGRESSION.predictive, [1, 5]),
+    "simplex": (
+        sb.Model(sb.Categorical(x, p=SHARES), sb.Dirichlet(SHARES, alpha=[1, 2, 3]))
+        .observe([0, 1, 1])
+        .posterior,
+    ),
+    "mixture": (sb.Mixture([(0.3, sb.Gamma(x, shape="a", rate=1)), (0.7, sb.PointMass(x, 2))]).mean,),
     "expectation": (sb.Gamma(x, shape="a", rate="b").expect, 1 / x),
     "variance": (sb.Poisson(x, rate="r").variance,),
     "probability": (sb.Beta(theta, alpha=8, beta=4).probability, theta <= 0.5),
@@ -73,6 +84,15 @@ def test_each_corrupted_step_is_caught(name):
     assert wrong
     for step in wrong:
         assert not replace(derivation, steps=(step,)).verify(), step
+
+
+@pytest.mark.parametrize("name", ["regression", "simplex"])
+def test_a_corrupted_step_in_vectors_is_caught(name):
+    derivation = sb.explain(*CALLS[name])
+    steps = [step for step in derivation.steps if isinstance(step, Equation) and step.before is not None]
+    assert steps
+    for step in steps:
+        assert not replace(derivation, steps=(replace(step, after=step.after * 2),)).verify()
 
 
 def test_a_chain_must_join_up():
