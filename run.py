@@ -17,7 +17,9 @@ ROOT = Path(__file__).resolve().parent
 
 
 def main(arguments: list[str]) -> int:
-    extras, arguments = (f"[{arguments[1]}]", arguments[2:]) if arguments[:1] == ["--with"] else ("", arguments)
+    extras, arguments = (
+        (f"[{arguments[1]}]", arguments[2:]) if arguments[:1] == ["--with"] else ("", arguments)
+    )
     home = Path(os.environ.get("SYMBAYES_VENV", ROOT / ".venv"))
     python = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
@@ -25,7 +27,16 @@ def main(arguments: list[str]) -> int:
     installed, wanted = home / f"installed{extras}", (ROOT / "pyproject.toml").read_bytes()
     if not installed.exists() or installed.read_bytes() != wanted:
         print(f"Installing symbayes{extras} into {home} ...", file=sys.stderr)
-        install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-e", f"{ROOT}{extras}"]
+        install = [
+            python,
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--disable-pip-version-check",
+            "-e",
+            f"{ROOT}{extras}",
+        ]
         if status := subprocess.call(install):
             return status
         installed.write_bytes(wanted)

@@ -89,7 +89,9 @@ def sympy_time(kernel: sp.Expr, limits: tuple) -> float | None:
     times = []
     for options in ({}, {"meijerg": True, "conds": "none"}):
         ours, theirs = multiprocessing.Pipe()
-        worker = multiprocessing.get_context("fork").Process(target=_integrate, args=(kernel, limits, options, theirs))
+        worker = multiprocessing.get_context("fork").Process(
+            target=_integrate, args=(kernel, limits, options, theirs)
+        )
         worker.start()
         times.append(ours.recv() if ours.poll(SYMPY_TIME_LIMIT) else None)
         worker.kill()
@@ -107,8 +109,14 @@ def _slowest(work: str, times: dict[str, float], limit: float) -> Row:
 
 def run() -> list[Row]:
     sp.integrate(GAMMA[1] * sp.exp(-S / T), GAMMA[2], meijerg=True)  # SymPy builds its tables once, untimed
-    models = {name: lambda own=own, prior=prior: sb.Model(own(), prior[0]()) for name, (own, prior, _) in CONJUGATE.items()}
-    ours = {name: best_time(lambda build=build: build().evidence(), 3, cold=True) for name, build in models.items()}
+    models = {
+        name: lambda own=own, prior=prior: sb.Model(own(), prior[0]())
+        for name, (own, prior, _) in CONJUGATE.items()
+    }
+    ours = {
+        name: best_time(lambda build=build: build().evidence(), 3, cold=True)
+        for name, build in models.items()
+    }
     theirs = {name: sympy_time(kernel * prior[1], prior[2]) for name, (_, prior, kernel) in CONJUGATE.items()}
     solved = {name: seconds for name, seconds in theirs.items() if seconds}
 
@@ -117,7 +125,10 @@ def run() -> list[Row]:
         if len(model.state.structure.samples) == 1 and model.state.structure.samples[0].single:
             model.predictive()
 
-    whole = {name: best_time(lambda build=build: everything(build()), 3, cold=True) for name, build in (models | JOINT).items()}
+    whole = {
+        name: best_time(lambda build=build: everything(build()), 3, cold=True)
+        for name, build in (models | JOINT).items()
+    }
     mine, plain = import_time("symbayes"), import_time("sympy, numpy")
     return [
         faster(
@@ -128,6 +139,15 @@ def run() -> list[Row]:
             10,
         ),
         _slowest("posterior, evidence and predictive", whole, 0.25),
-        _slowest("closed forms beyond the tables", {n: best_time(f, 3, cold=True) for n, f in BEYOND_TABLES.items()}, 0.5),
-        Row("import symbayes", f"{mine / plain:.2f}x sympy and numpy ({duration(mine)})", "at most 1.5x", mine <= 1.5 * plain),
+        _slowest(
+            "closed forms beyond the tables",
+            {n: best_time(f, 3, cold=True) for n, f in BEYOND_TABLES.items()},
+            0.5,
+        ),
+        Row(
+            "import symbayes",
+            f"{mine / plain:.2f}x sympy and numpy ({duration(mine)})",
+            "at most 1.5x",
+            mine <= 1.5 * plain,
+        ),
     ]

@@ -10,7 +10,9 @@ def main(names: list[str]) -> None:
     for name in names or everything:
         print(f"\n### {name}\n\n| work | measured | target |\n|---|---|---|")
         for row in importlib.import_module(name).run():
-            verdict = {None: "", True: ", met", False: ", **missed**"}[None if row.met is None else bool(row.met)]
+            verdict = {None: "", True: ", met", False: ", **missed**"}[
+                None if row.met is None else bool(row.met)
+            ]
             print(f"| {row.work} | {row.measured} | {row.target}{verdict} |", flush=True)
 
 

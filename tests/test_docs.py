@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -20,14 +21,18 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "pycon")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "pycon")], ids=lambda page: page.name
+)
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # A family that a page defines must not be recognised in the tests that follow.
     monkeypatch.setattr("symbayes.integration.family._REGISTER", dict(family._REGISTER))
     monkeypatch.setattr("symbayes.distributions.family._CONSTRUCTORS", family_constructors())
     names = {"np": np, "sp": sp, "sb": sb, "__name__": "__main__"}
-    examples = doctest.DocTestParser().get_doctest("\n".join(blocks(page, "pycon")), names, page.name, str(page), 0)
+    examples = doctest.DocTestParser().get_doctest(
+        "\n".join(blocks(page, "pycon")), names, page.name, str(page), 0
+    )
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed == 0
 
 
@@ -45,3 +50,8 @@ def test_the_readme_lists_every_page():
 @pytest.mark.parametrize("name", sb.__all__)
 def test_every_public_name_has_a_doctest(name):
     assert ">>>" in getattr(sb, name).__doc__
+
+
+def test_the_table_of_families_is_current():
+    page = runpy.run_path(str(ROOT / "docs" / "families.py"))["page"]
+    assert (ROOT / "docs" / "families.md").read_text(encoding="utf-8") == page()

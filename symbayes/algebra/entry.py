@@ -62,6 +62,14 @@ def as_datum(value: object) -> sp.Expr:
     )
 
 
+def as_bound(value: sp.Expr) -> sp.Expr:
+    """A datum that is to meet a bound. The float nearest 11/10 is then at 11/10, not just past it."""
+    if not value.is_Float:
+        return value
+    fraction = exact(float(value))
+    return sp.Float(fraction, precision=WORKING_BITS) if float(fraction) == float(value) else value
+
+
 def check_size(expr: sp.Basic) -> None:
     """Refuse an expression past the limits, without recursing into it."""
     level, count = [expr], 1

@@ -7,6 +7,7 @@ from math import gcd, lcm
 
 import sympy as sp
 
+from symbayes.algebra.entry import MAX_NODES
 from symbayes.algebra.facts import NO_FACTS, Facts
 from symbayes.algebra.statistics import Reduction
 from symbayes.algebra.symbols import free
@@ -24,8 +25,8 @@ Terms = list[tuple[sp.Expr, sp.Expr]]
 
 @lru_cache(maxsize=16_384)
 def size(expr: sp.Basic) -> int:
-    """How much there is to read, counting a named statistic as one symbol."""
-    if isinstance(expr, sp.Indexed | sp.Sum | Reduction) or not expr.args:
+    """How much there is to read, counting a named statistic, or a scalar made from matrices, as one symbol."""
+    if isinstance(expr, sp.Indexed | sp.Sum | Reduction) or hasattr(expr, "range_under") or not expr.args:
         return 1
     return 1 + sum(map(size, expr.args))
 
@@ -41,7 +42,10 @@ def partition(factors: Iterable[sp.Expr], test: Depends) -> tuple[list[sp.Expr],
 def multiply_out(left: Terms, right: Terms) -> Terms:
     if len(left) * len(right) > MAX_TERMS:
         raise LimitError(f"Multiplying this formula out would give more than {MAX_TERMS:,} terms.")
-    return gather((a * b, s * t) for a, s in left for b, t in right)
+    terms = gather((a * b, s * t) for a, s in left for b, t in right)
+    if min(len(left), len(right)) > 1 and sum(size(coefficient) for coefficient, _ in terms) > MAX_NODES:
+        raise LimitError(f"Multiplying this formula out would give more than {MAX_NODES:,} nodes.")
+    return terms
 
 
 def gather(terms: Iterable[tuple[sp.Expr, sp.Expr]]) -> Terms:

@@ -8,7 +8,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symbayes.algebra.facts import Condition, Facts, conditions_of
-from symbayes.algebra.forms import as_fraction, partition
+from symbayes.algebra.forms import Depends, as_fraction, partition
 from symbayes.algebra.special import Exp, LogBesselI, LogBesselK, LogBeta, LogGamma, LogIndicator, LogPhi
 from symbayes.algebra.substitution import log_power_of_zero, make_sum, rebuild
 from symbayes.algebra.symbols import free
@@ -293,7 +293,7 @@ def extreme(kind: Any, candidates: list[sp.Expr], facts: Facts) -> sp.Expr:
     return kind(*kept, evaluate=False)
 
 
-def implied_by(expr: sp.Expr, facts: Facts) -> list[Condition]:
+def implied_by(expr: sp.Expr, facts: Facts, varies: Depends) -> list[Condition]:
     """What must hold for a typed density to be real and not negative."""
     conditions = []
     for node in _outside_cases(expr):
@@ -303,6 +303,10 @@ def implied_by(expr: sp.Expr, facts: Facts) -> list[Condition]:
             conditions.append(Condition(node.args[0]))
         elif isinstance(node, sp.beta) or (isinstance(node, sp.gamma) and not facts.is_integer(node.args[0])):
             conditions += map(Condition, node.args)
+        elif isinstance(node, sp.binomial | sp.factorial):
+            # A factorial of the variable may be infinite, and so bound the support; any other is finite.
+            gammas = _log_of_function(node, facts).atoms(LogGamma)
+            conditions += [Condition(gamma.args[0]) for gamma in sp.ordered(gammas) if not varies(gamma)]
     conditions = [condition for condition in conditions if free(condition.gap)]
     known = facts.assume(*conditions)
     factors = sp.Mul.make_args(expr)

@@ -256,32 +256,37 @@ def settle(expr: sp.Expr) -> sp.Expr:
     """After values are put in: exact numbers come out of inert exponentials, and Floats absorb the rest."""
     if expr.is_Number or expr.is_Matrix or not expr.args:
         return expr
+    if expr.is_Add and free(expr):
+        constants, others = partition(expr.args, lambda term: bool(free(term)))
+        expr = sp.Add(evaluated(sp.Add(*constants)), *others) if len(constants) > 1 else expr
     expr = evaluated(expr)
     numbers = {node: exponentiate(node.args[0]) for node in expr.atoms(Exp) if not free(node)}
     return substitute(expr, numbers)
 
 
-def _plain_statistic(node: Reduction, outside: frozenset[sp.Basic]) -> sp.Expr:
-    limit = tuple(node.limits[0])
-    value, weight = node.value, node.weight
+def _by_definition(node: Reduction) -> sp.Expr:
+    limit, value, weight = tuple(node.limits[0]), node.value, node.weight
     if isinstance(node, Spread):
-        return _plain_sums(make_sum(weight * (value - Mean(value, weight, limit)) ** 2, limit), outside)
-    length = limit[2] - limit[1] + 1 if weight == 1 else make_sum(weight, limit)
-    return _plain_sums(make_sum(weight * value, limit) / length, outside)
+        return make_sum(weight * (value - Mean(value, weight, limit)) ** 2, limit)
+    return make_sum(weight * value, limit) / (
+        limit[2] - limit[1] + 1 if weight == 1 else make_sum(weight, limit)
+    )
 
 
-def _plain_sums(expr: sp.Basic, outside: frozenset[sp.Basic] = frozenset()) -> sp.Basic:
-    """Means and spreads as ordinary sums; an inner sum gets an index of its own."""
+def _plain_sums(
+    expr: sp.Basic, taken: frozenset[sp.Basic], bound: frozenset[sp.Basic] = frozenset()
+) -> sp.Basic:
+    """Means and spreads as ordinary sums. An inner sum gets an index of its own, with a name not `taken`."""
     if not expr.args or not expr.has(Mean, Spread, sp.Sum):
         return expr
     if isinstance(expr, Mean | Spread):
-        return _plain_statistic(expr, outside)
+        return _plain_sums(_by_definition(expr), taken, bound)
     if type(expr) is sp.Sum:
-        taken = outside | expr.atoms(sp.Symbol)
-        renamed = {limit[0]: fresh_index(taken) for limit in expr.limits[:1] if limit[0] in outside}
+        index = expr.limits[0][0]
+        renamed = {index: fresh_index(taken | bound | expr.atoms(sp.Symbol))} if index in bound else {}
         function, *limits = (arg.xreplace(renamed) for arg in expr.args)
-        return make_sum(_plain_sums(function, outside | {limit[0] for limit in limits}), *limits)
-    args = [_plain_sums(arg, outside) for arg in expr.args]
+        return make_sum(_plain_sums(function, taken, bound | {limit[0] for limit in limits}), *limits)
+    args = [_plain_sums(arg, taken, bound) for arg in expr.args]
     return expr if tuple(args) == expr.args else expr.func(*args)
 
 
@@ -298,7 +303,9 @@ def present(expr: sp.Basic) -> sp.Basic:
         return expr
     if holds_working_form(expr):
         return in_plain_matrices(expr, present)
-    expr = _plain_sums(evaluated(expr) if isinstance(expr, sp.Expr) and not expr.is_Matrix else expr)
+    expr = _plain_sums(
+        evaluated(expr) if isinstance(expr, sp.Expr) and not expr.is_Matrix else expr, free(expr)
+    )
     if expr.has(sp.Integral, sp.Sum):
         expr = substitute(expr, _written_integrands(expr))
     return substitute(expr, {f: sp.Float(f, precision=53) for f in expr.atoms(sp.Float) if f._prec > 53})

@@ -59,8 +59,9 @@ class Support:
     def conditions(self, variable: sp.Expr, *, interior: bool = False) -> list[Condition]:
         """The variable is in the range; if `interior`, not at a continuous end, which has no mass."""
         inside = interior and not self.discrete
-        below = [Condition(variable - self.lower, inside or self.open_lower)] * (self.lower != -sp.oo)
-        return below + [Condition(self.upper - variable, inside or self.open_upper)] * (self.upper != sp.oo)
+        below = [] if self.lower == -sp.oo else [Condition(variable - self.lower, inside or self.open_lower)]
+        above = [] if self.upper == sp.oo else [Condition(self.upper - variable, inside or self.open_upper)]
+        return below + above
 
     def as_set(self) -> sp.Set:
         if self.points:

@@ -83,9 +83,9 @@ def fresh_index(taken: Iterable[sp.Basic]) -> sp.Symbol:
 
 
 @lru_cache(maxsize=1_024)
-def stand_in(name: str) -> sp.Dummy:
+def stand_in(name: str, **assumptions: bool) -> sp.Dummy:
     """A private symbol that is the same at each call, so that work on it can be cached."""
-    return sp.Dummy(name)
+    return sp.Dummy(name, **assumptions)
 
 
 def unused_stand_in(name: str, taken: frozenset[sp.Basic]) -> sp.Dummy:

@@ -214,7 +214,8 @@ class Density(Questions, Typeset):
         ]
         limits += [limit for part in law.walk() if isinstance(part, Plate) for limit in part.limits]
         given = given_values(mapping, by_name)
-        symbols = free(whole) | self._context
+        names = {symbol.name for symbol in free(whole)}  # a matrix here may have been given its size
+        symbols = free(whole) | {symbol for symbol in self._context if symbol.name not in names}
         values = read_values(given, symbols, whole.atoms(sp.Indexed), limits)
         if own := [axis.variable for axis in law.axes if {axis.key, axis.variable} & values.keys()]:
             raise ModelError(f"{listing(own)} is the density's own variable. Use pdf() to evaluate it.")

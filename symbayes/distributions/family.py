@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import sympy as sp
 
 from symbayes.algebra.entry import as_scalar
-from symbayes.algebra.facts import Condition
+from symbayes.algebra.facts import NO_FACTS, Condition
 from symbayes.algebra.matrix.affine import in_scalar_form
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import by_name, free, free_in
@@ -16,7 +16,7 @@ from symbayes.distributions.density import Density, names_among
 from symbayes.errors import ModelError, suggestion
 from symbayes.integration.binding import broken, check_value
 from symbayes.integration.family import Domain, FamilyRule, Spelling, register
-from symbayes.integration.laws import Member
+from symbayes.integration.laws import Member, with_stated
 
 _CONSTRUCTORS: dict[str, type[Density]] = {}
 
@@ -111,5 +111,10 @@ class Shorthand(Density):
 
     def __new__(cls, variable: Any, *positional: Any, **keywords: Any) -> Any:
         own = _read_variable(variable)
-        values, _ = _read_keywords(cls, own, positional, keywords)
-        return Density.of(cls.meaning(own, **values).law, names=names_among([variable, *keywords.values()]))
+        values, stated = _read_keywords(cls, own, positional, keywords)
+        domains = [
+            each for keyword, value in values.items() for each in cls.keywords[keyword].conditions(value)
+        ]
+        law, facts = cls.meaning(own, **values).law, NO_FACTS.assume(*domains, *stated)
+        law = with_stated(law, tuple(facts.known))
+        return Density.of(law, names=names_among([variable, *keywords.values()]))

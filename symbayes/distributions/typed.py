@@ -157,7 +157,8 @@ def read_density(expr: sp.Expr, ranges: tuple[Any, ...], discrete: bool) -> Law:
     facts = reduce(Facts.__or__, (axis.facts for axis in axes))
     if row == 0 or (facts.sign(row) == -1):
         raise ModelError(f"A density must be positive somewhere and negative nowhere, but this is {row}.")
-    implied = [] if row.has(sp.Product) else implied_by(row, facts)
+    varies = involves(axis.key for axis in axes)
+    implied = [] if row.has(sp.Product) else implied_by(row, facts, varies)
     facts = facts.assume(*implied)
     log_density = _log_at_points(row, axes[0], facts) if len(axes) == 1 else None
     log_density = log_of(row, facts) if log_density is None else log_density
@@ -171,7 +172,6 @@ def read_density(expr: sp.Expr, ranges: tuple[Any, ...], discrete: bool) -> Law:
             there(log_density) + vanishing_terms(there(log_density), plain, outer), plain, outer
         )
         log_density, axes[place] = back(inside), axis.on(narrowed.support)
-    varies = involves(axis.key for axis in axes)
     stated, on_variables = partition([condition.gap for condition in implied], varies)
     law = Formula(tuple(axes), log_density, stated=tuple(each for each in implied if each.gap in stated))
     _require_real(law, [each for each in implied if each.gap in on_variables])

@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symbayes.algebra.entry import as_event, as_scalar
+from symbayes.algebra.entry import as_bound, as_event, as_scalar
 from symbayes.algebra.facts import NO_FACTS, Facts
 from symbayes.algebra.substitution import Sequence, substitute
 from symbayes.algebra.symbols import free, free_in, listing
@@ -282,7 +282,7 @@ def _as_data(name: str, value: Any) -> Any:
     """One value or nested sequences, read as data are."""
     if is_sequence(value):
         return [_as_data(name, item) for item in value]
-    return as_data(read_table({name: value}).column(name).tolist()[0])
+    return as_bound(as_data(read_table({name: value}).column(name).tolist()[0]))
 
 
 def _with_event(state: State, event: Any, columns: Columns, weight: Any) -> State:

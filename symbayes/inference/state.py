@@ -9,6 +9,7 @@ from operator import or_
 
 import sympy as sp
 
+from symbayes.algebra.entry import as_bound
 from symbayes.algebra.facts import Condition, Facts
 from symbayes.algebra.matrix.nodes import unmet
 from symbayes.algebra.matrix.reading import dimensions, sizes_from
@@ -159,11 +160,14 @@ class State:
         """The joint density in symbols alone."""
         return joint_density(self.structure, self.present, self.events)
 
-    def bound_joint(self) -> JointDensity:
-        """The joint density with the values and the data in it, except in its `constant`."""
+    def _valued_joint(self) -> JointDensity:
         put = binder(self.scalars)
         events = tuple(Event(event.law.map(put), put(event.holds), event.weight) for event in self.events)
-        joint = replace(joint_density(self.valued, self.present, events), valued=True)
+        return replace(joint_density(self.valued, self.present, events), valued=True)
+
+    def bound_joint(self) -> JointDensity:
+        """The joint density with the values and the data in it, except in its `constant`."""
+        joint = self._valued_joint()
         if self.observed is None and self.values == self.scalars:
             return joint
         summed = [factor.log for factor in joint.likelihood if not factor.limits]
@@ -257,7 +261,8 @@ class State:
             if others and isinstance(node, Mean | Spread):
                 values[node] = self._evaluate(as_sums(node), sample, data)
             else:
-                values[node] = data.value(statistic, sample.names[0], (index.name, int(first)))
+                value = data.value(statistic, sample.names[0], (index.name, int(first)))
+                values[node] = as_bound(value) if statistic.is_extreme else value
         return substitute(expr, values)
 
     def answer(
@@ -285,7 +290,8 @@ class State:
             if solved is not None and still_holds(solved):
                 record(*steps)
                 return solved, joint
-        joint = self.bound_joint()
+        # A matrix keeps the size that the rest of the question knows it by.
+        joint = self._valued_joint() if self._dimensions else self.bound_joint()
         return self._bound(derive(joint), joint, mass), joint
 
     def _bound(self, solved: Solved, joint: JointDensity, mass: bool) -> Solved:

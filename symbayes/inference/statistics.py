@@ -8,7 +8,7 @@ from functools import lru_cache
 import sympy as sp
 
 from symbayes.algebra.facts import Condition
-from symbayes.algebra.forms import linear_terms
+from symbayes.algebra.forms import as_fraction, linear_terms
 from symbayes.algebra.probing import leaves, probes
 from symbayes.algebra.statistics import Extreme, Mean, Reduction, SampleMax, SampleMin, Spread
 from symbayes.algebra.substitution import make_sum, substitute
@@ -155,7 +155,7 @@ def row_checks(structure: Structure, sample: Sample) -> tuple[Check, ...]:
     for condition in sample.row.assumed(priors).known:
         if in_row(condition.gap) and not unknown(condition.gap):
             require(condition)
-        elif in_row(condition.gap) and not priors.holds(condition):
+        elif in_row(condition.gap) and not priors.nonnegative(as_fraction(condition.gap)):
             parameters = [leaf for leaf in leaves([condition.gap]) if unknown(leaf)]
             rule = Condition(substitute(condition.gap, columns), condition.strict)
             words = f"{rule} wherever the prior has mass"

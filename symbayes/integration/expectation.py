@@ -26,7 +26,7 @@ from symbayes.errors import ImproperError, LimitError, NoClosedFormError
 from symbayes.integration.family import Rule, template
 from symbayes.integration.integral import closed_integral, in_plain_symbol, numeric_integral, prepared
 from symbayes.integration.kernel import Kernel
-from symbayes.integration.laws import Atom, Chain, Law, Mapped, Member, Mix, Plate, chain
+from symbayes.integration.laws import Atom, Chain, Formula, Law, Mapped, Member, Mix, Plate, chain
 from symbayes.integration.matrix.expectation import simpler
 from symbayes.integration.matrix.laws import MatrixMember
 from symbayes.integration.pieces import kink_cases, points_of
@@ -158,6 +158,13 @@ def _closed(law: Law, quantity: sp.Expr, facts: Facts) -> Expected | None:
         if (found := _closed(law.base, inner, facts)) is not None:
             return found
     found = _integral(quantity, law.log_density, law.axis, facts, normalised=True)
+    if found is None and isinstance(law, Formula) and law.axis.support.discrete:
+        solved = closed_integral(law.log_density, law.axis, facts)
+        found = (
+            _closed(solved.law, quantity, facts)
+            if solved and isinstance(solved.law, Member | Mapped)
+            else None
+        )
     return found and replace(found, value=_readable(found.value, facts))
 
 

@@ -130,8 +130,9 @@ class Template(NamedTuple):
 
 @lru_cache(maxsize=256)
 def template(rule: Rule) -> Template:
-    variable = stand_in("point")
-    parameters = {keyword: stand_in(keyword) for keyword in rule.keywords}
+    # SymPy answers its own questions about a symbol far sooner if it is told that the symbol is real.
+    variable = stand_in("point", real=True)
+    parameters = {keyword: stand_in(keyword, real=True) for keyword in rule.keywords}
     facts = NO_FACTS.assume(*requirements_of(rule, parameters))
     facts = facts.assume_integer(*(parameters[k] for k, domain in rule.keywords.items() if domain.integer))
     inside = facts | Axis(variable, support_of(rule, parameters)).facts

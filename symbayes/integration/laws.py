@@ -430,6 +430,14 @@ def chain(factors: list[Law]) -> Law:
     return flat[0] if len(flat) == 1 else Chain(tuple(flat))
 
 
+def with_stated(law: Law, conditions: tuple[Condition, ...]) -> Law:
+    """The law with more requirements on its parameters, less those that it has."""
+    if isinstance(law, Cut | Mapped):
+        return replace(law, base=with_stated(law.base, conditions))
+    assert isinstance(law, Member | Formula)
+    return replace(law, stated=(*law.stated, *(each for each in conditions if each not in law.requirements)))
+
+
 def family_of(law: Law) -> Rule | None:
     """The family that a law is built on, through truncation, mixing and copying."""
     return next((part.rule for part in law.walk() if isinstance(part, Member)), None)

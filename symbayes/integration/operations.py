@@ -95,7 +95,7 @@ def mass_defect(log_mass: sp.Expr, facts: Facts, choices: dict[sp.Expr, tuple[sp
             value = sp.oo
         if not abs(value) <= MASS_TOLERANCE:
             where = ", ".join(f"{symbol} = {float(at):.4g}" for symbol, at in point.items())
-            return f"{sp.exp(sp.Float(value)):.13g}" + (f" at {where}" if where else "")
+            return str(sp.exp(value).evalf(13)) + (f" at {where}" if where else "")
     return None if points else "unknown"
 
 

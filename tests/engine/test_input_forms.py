@@ -226,3 +226,39 @@ def test_a_refusal_names_its_cause(call, error, words):
 
 def test_an_unnormalised_likelihood_still_has_a_posterior():
     assert NORMAL_KERNEL.observe([3]).posterior() == sb.Normal(mu, mean=1.5, variance=0.5)
+
+
+@pytest.mark.parametrize(
+    ("formula", "lower", "count"),
+    [
+        (sp.binomial(x + k - 1, x) * p**k * (1 - p) ** x, 0, 3),
+        (sp.gamma(x + k) / (sp.gamma(k) * sp.factorial(x)) * p**k * (1 - p) ** x, 0, 3),
+        (sp.binomial(x - 1, k - 1) * p**k * (1 - p) ** (x - k), k, 10),
+    ],
+)
+def test_a_typed_negative_binomial_takes_its_domain_from_its_factorials(formula, lower, count):
+    model = sb.Model(sb.Density(formula, (x, lower, sp.oo), discrete=True), BETA, n=1)
+    assert float(model.evidence().subs({k: 7, x: count})) == pytest.approx(stats.betanbinom.pmf(3, 7, 2, 3))
+
+
+def test_float_data_meet_bounds_in_floats():
+    model = sb.Model(sb.Uniform(x, lower=0, upper=t), sb.Finite(t, {1.1: 0.5, 2: 0.5}))
+    assert float(model.observe([1.1]).posterior().weights[0]) == pytest.approx(2 / 3.1)
+
+
+def test_a_hypergeometric_count_is_a_shifted_beta_binomial():
+    likelihood = sb.Hypergeometric(x, population=n, marked=k, draws=t)
+    posterior = sb.Model(likelihood, sb.BetaBinomial(k, trials=n, alpha=a, beta=b), n=1).posterior()
+    assert posterior.base.parameters == {"trials": n - t, "alpha": a + x, "beta": b + t - x}
+
+
+def test_an_expansion_that_would_explode_is_refused():
+    product = sp.prod(x + mu + offset for offset in sp.symbols("c0:20"))
+    with pytest.raises(sb.LimitError, match="Multiplying"):
+        sb.Model(sb.Density(sp.exp(-product), (x, 0, 1)), sb.Normal(mu, mean=0, sd=1)).posterior()
+
+
+def test_weights_are_refused_where_a_rows_position_matters():
+    rate = sp.Piecewise((t, i <= 2), (1, True))
+    with pytest.raises(sb.DataError, match="position"):
+        sb.Model(sb.Poisson(ys[i], rate=rate), GAMMA).observe([1, 2, 3], weights=[2, 1, 1])

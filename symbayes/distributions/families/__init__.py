@@ -3,18 +3,25 @@
 from symbayes.distributions.families.bounded import Beta, Uniform, VonMises
 from symbayes.distributions.families.counts import Bernoulli, Binomial, Geometric, NegativeBinomial, Poisson
 from symbayes.distributions.families.gamma import (
-    ChiSquared,
-    Exponential,
     Gamma,
     GeneralizedInverseGaussian,
     InverseGamma,
     InverseGaussian,
-    ScaledInverseChiSquared,
     Weibull,
 )
 from symbayes.distributions.families.location_scale import Cauchy, Gumbel, Laplace, Logistic, StudentT
-from symbayes.distributions.families.normal import HalfNormal, LogNormal, Normal
+from symbayes.distributions.families.normal import LogNormal, Normal
 from symbayes.distributions.families.power_tails import BetaPrime, Lomax, Pareto
+from symbayes.distributions.families.shorthands import (
+    ChiSquared,
+    DiscreteUniform,
+    Exponential,
+    HalfCauchy,
+    HalfNormal,
+    Maxwell,
+    Rayleigh,
+    ScaledInverseChiSquared,
+)
 from symbayes.distributions.families.simplex import Categorical, Dirichlet, DirichletMultinomial, Multinomial
 from symbayes.distributions.families.urns import BetaBinomial, BetaNegativeBinomial, Hypergeometric
 from symbayes.distributions.families.vectors import MultivariateNormal, MultivariateStudentT
@@ -32,11 +39,13 @@ __all__ = [
     "ChiSquared",
     "Dirichlet",
     "DirichletMultinomial",
+    "DiscreteUniform",
     "Exponential",
     "Gamma",
     "GeneralizedInverseGaussian",
     "Geometric",
     "Gumbel",
+    "HalfCauchy",
     "HalfNormal",
     "Hypergeometric",
     "InverseGamma",
@@ -46,6 +55,7 @@ __all__ = [
     "LogNormal",
     "Logistic",
     "Lomax",
+    "Maxwell",
     "Multinomial",
     "MultivariateNormal",
     "MultivariateStudentT",
@@ -53,6 +63,7 @@ __all__ = [
     "Normal",
     "Pareto",
     "Poisson",
+    "Rayleigh",
     "ScaledInverseChiSquared",
     "StudentT",
     "Uniform",

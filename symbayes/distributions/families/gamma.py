@@ -17,8 +17,7 @@ from symbayes.algebra.special import (
     LogPhi,
     LogSumExp,
 )
-from symbayes.distributions.density import Density
-from symbayes.distributions.family import Family, Shorthand
+from symbayes.distributions.family import Family
 from symbayes.integration.family import (
     POSITIVE,
     REAL,
@@ -30,8 +29,6 @@ from symbayes.integration.family import (
 from symbayes.integration.family_tails import log_complement
 from symbayes.integration.kernel import Kernel
 
-_RATE_FROM_SCALE = {"scale": Spelling("rate", lambda scale: 1 / scale)}
-
 
 class Gamma(Family):
     """rate^shape x^(shape - 1) exp(-rate x)/Gamma(shape), for x > 0. Give `rate` or `scale`.
@@ -41,7 +38,7 @@ class Gamma(Family):
     """
 
     keywords = {"shape": POSITIVE, "rate": POSITIVE}
-    spellings = _RATE_FROM_SCALE
+    spellings = {"scale": Spelling("rate", lambda scale: 1 / scale)}
     bounds = staticmethod(fixed_bounds(0, sp.oo))
 
     @staticmethod
@@ -220,46 +217,3 @@ class GeneralizedInverseGaussian(Family):
     @staticmethod
     def scipy(p: Expr, a: Expr, b: Expr) -> SciPyForm:
         return "geninvgauss", {"p": p, "b": sp.sqrt(a * b), "scale": sp.sqrt(b / a)}
-
-
-class Exponential(Shorthand):
-    """rate exp(-rate x), for x > 0: a gamma of shape 1. Give `rate` or `scale`.
-
-    >>> sb.Exponential("x", scale=2)
-    x ~ Gamma(shape=1, rate=1/2)
-    """
-
-    keywords = {"rate": POSITIVE}
-    spellings = _RATE_FROM_SCALE
-
-    @staticmethod
-    def meaning(x: Expr, rate: Expr) -> Density:
-        return Gamma(x, shape=1, rate=rate)
-
-
-class ChiSquared(Shorthand):
-    """A gamma of shape df/2 and rate 1/2.
-
-    >>> sb.ChiSquared("x", df=3)
-    x ~ Gamma(shape=3/2, rate=1/2)
-    """
-
-    keywords = {"df": POSITIVE}
-
-    @staticmethod
-    def meaning(x: Expr, df: Expr) -> Density:
-        return Gamma(x, shape=df / 2, rate=sp.S.Half)
-
-
-class ScaledInverseChiSquared(Shorthand):
-    """An inverse gamma of shape df/2 and scale df squared_scale/2.
-
-    >>> sb.ScaledInverseChiSquared("v", df=4, squared_scale=3)
-    v ~ InverseGamma(shape=2, scale=6)
-    """
-
-    keywords = {"df": POSITIVE, "squared_scale": POSITIVE}
-
-    @staticmethod
-    def meaning(x: Expr, df: Expr, squared_scale: Expr) -> Density:
-        return InverseGamma(x, shape=df / 2, scale=df * squared_scale / 2)

@@ -13,8 +13,7 @@ from symbayes.algebra.special import (
     LogPhi,
 )
 from symbayes.algebra.squares import Square
-from symbayes.distributions.density import Density
-from symbayes.distributions.family import Family, Shorthand
+from symbayes.distributions.family import Family
 from symbayes.integration.family import (
     POSITIVE,
     REAL,
@@ -111,18 +110,3 @@ class LogNormal(Family):
     @staticmethod
     def scipy(log_mean: Expr, log_variance: Expr) -> SciPyForm:
         return "lognorm", {"s": sp.sqrt(log_variance), "scale": sp.exp(log_mean)}
-
-
-class HalfNormal(Shorthand):
-    """A normal with mean 0, truncated to x > 0. Give that normal's `variance`, `sd` or `precision`.
-
-    >>> sb.HalfNormal("x", sd=1).mean()
-    sqrt(2)/sqrt(pi)
-    """
-
-    keywords = {"variance": POSITIVE}
-    spellings = _spreads("")
-
-    @staticmethod
-    def meaning(x: Expr, variance: Expr) -> Density:
-        return Normal(x, mean=0, variance=variance).truncate(0, sp.oo)

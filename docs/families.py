@@ -1,0 +1,46 @@
+"""Write families.md from the families' own declarations: python3 run.py docs/families.py"""
+
+import inspect
+from pathlib import Path
+
+import symbayes as sb
+from symbayes.distributions import family_constructors
+
+INTRODUCTION = """# Families
+
+A family is a density with a name: `sb.Gamma(theta, shape=a, rate=b)`. Its parameters are given by keyword, because
+books and libraries disagree about their order and meaning. Where a parameter has several spellings, give one;
+`.parameters` uses the first. To add a family, see [the architecture](architecture.md#add-a-family).
+
+`docs/families.py` writes this page from the code.
+"""
+HEADER = "| name | keywords | density |\n|---|---|---|"
+
+
+def row(name: str, constructor: type) -> str:
+    spellings = constructor.spellings.items()
+    keywords = [
+        " or ".join(
+            f"`{each}`" for each in [keyword, *(other for other, way in spellings if way.keyword == keyword)]
+        )
+        for keyword in constructor.keywords
+    ]
+    summary = " ".join(inspect.getdoc(constructor).partition("\n\n")[0].split()).partition(" Give ")[0]
+    escaped = summary.replace("|", r"\|").replace("*", r"\*")
+    return f"| `{name}` | {', '.join(keywords)} | {escaped} |"
+
+
+def page() -> str:
+    own = {
+        name: each
+        for name, each in sorted(family_constructors().items())
+        if each.__module__.startswith("symbayes")
+    }
+    general = [row(name, each) for name, each in own.items() if issubclass(each, sb.Family)]
+    special = [row(name, each) for name, each in own.items() if not issubclass(each, sb.Family)]
+    note = "\n## Special cases\n\nEach of these constructs a density of a general family, which is what it reports.\n"
+    return "\n".join([INTRODUCTION, HEADER, *general, note, HEADER, *special, ""])
+
+
+if __name__ == "__main__":
+    Path(__file__).with_suffix(".md").write_text(page(), encoding="utf-8")
