@@ -154,7 +154,7 @@ def merge_logs(log_expr: sp.Expr) -> sp.Expr:
     two, pi = sp.log(2), sp.log(sp.pi)
     if pi in table and table.get(two) == table[pi]:
         del table[two]
-        table[sp.log(2 * sp.pi)] = table.pop(pi)
+        table[sp.log(2 * sp.pi)] = table.get(sp.log(2 * sp.pi), 0) + table.pop(pi)
     return sp.Add(*(tidy(sp.S(c)) * part for part, c in table.items()))
 
 

@@ -22,6 +22,7 @@ from symbayes.distributions.typed import from_random_variable, read_density
 from symbayes.distributions.values import check_values, read_values
 from symbayes.errors import ImproperError, ModelError
 from symbayes.integration.binding import binder, check_parameters
+from symbayes.integration.definitions import record_normalising
 from symbayes.integration.laws import Cut, Law, Mapped, Member, Mix, Plate
 from symbayes.integration.operations import is_normalised, mass_defect, normalised, transformed, truncated
 from symbayes.printing.objects import Typeset
@@ -198,6 +199,7 @@ class Density(Questions, Typeset):
         p ~ Beta(alpha=2, beta=3)
         """
         solved = normalised(self.law, self.facts)
+        record_normalising(self.law, solved, self.facts)
         conditions = self._conditions + solved.conditions
         return Density.of(solved.law, self.law.assumed(self.facts), conditions, names=self.names)
 

@@ -17,7 +17,13 @@ from symbayes.distributions import intervals, modes, quantiles, sampling, tails
 from symbayes.distributions.matrix import questions as vectors
 from symbayes.distributions.to_scipy import to_scipy
 from symbayes.errors import ModelError
-from symbayes.integration.definitions import record_expectation, record_mass, record_probability, record_tail
+from symbayes.integration.definitions import (
+    record_expectation,
+    record_mass,
+    record_mode,
+    record_probability,
+    record_tail,
+)
 from symbayes.integration.laws import Law
 from symbayes.integration.matrix.laws import is_of_vectors
 from symbayes.integration.matrix.parts import as_finite
@@ -134,7 +140,10 @@ class Questions:
         >>> sb.Beta("p", alpha=6, beta=4).mode()
         5/8
         """
-        return modes.mode(self._proper[0])
+        law, facts = self._proper
+        mode = modes.mode(law)
+        record_mode(law, mode, facts)
+        return mode
 
     def median(self) -> Any:
         """The least x with P(X <= x) >= 1/2.

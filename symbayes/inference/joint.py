@@ -76,9 +76,11 @@ def normalised_priors(
     laws: list[Law] = []
     improper: list[sp.Expr] = []
     conditions: list[Condition] = []
+    domains = (each for sample in structure.samples for each in sample.row.requirements)
+    known = structure.facts.assume(*(each for each in domains if not structure.unknown(each.gap)))
     for place, prior in enumerate(structure.priors):
         try:
-            solved = normalised(prior, facts_of(structure.priors[place + 1 :], structure.facts))
+            solved = normalised(prior, facts_of(structure.priors[place + 1 :], known))
         except ImproperError:
             laws.append(prior)
             improper += [axis.variable for axis in prior.axes]
