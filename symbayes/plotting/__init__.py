@@ -1,1 +1,1 @@
-"""Pictures. Matplotlib is optional, and is imported on first use."""
+"""Axes, bars and curves. Matplotlib is optional, and is imported on first use."""

@@ -29,7 +29,9 @@ _PREAMBLE = r"""\documentclass[11pt,a4paper,fleqn]{article}
 
 
 def _sentence(words: Sentence, text: Callable[[str], str], formula: Callable[[str], str]) -> str:
-    return "".join(formula(portable(word)) if isinstance(word, Formula) else text(word) for word in words)
+    return "".join(
+        formula(portable(word)) if isinstance(word, Formula) else text(word) for word in words if word
+    )
 
 
 def portable(latex: str) -> str:

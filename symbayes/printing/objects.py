@@ -122,6 +122,7 @@ def object_rows(obj: Any, printer: Printer, left: str = "", given: tuple[sp.Basi
             for law in laws
             for line in statements(law.map(lambda e: with_statistics(e, printer.names)), printer, given)
         ]
+        rows += [Row("", "", printer.words(note)) for note in getattr(obj, "_notes", ())]
         if conditions := getattr(obj, "conditions", ()):
             rows.append(
                 Row(
@@ -161,8 +162,11 @@ def latex(obj: Any, symbols: Mapping[Any, str] | None = None) -> str:
     if callable(getattr(obj, "latex", None)) and not isinstance(obj, sp.Basic):
         return obj.latex(symbols=symbols) if hasattr(obj, "steps") else obj.latex()
     printer = Latex(symbols)
-    declare(printer, laws_of(obj)[hasattr(obj, "laws") :])
-    if not laws_of(obj) and parts_of(obj) is None:
+    laws = laws_of(obj) or tuple(law for part in (parts_of(obj) or {}).values() for law in laws_of(part))
+    # A typed formula with mass 1 is a density as it stands; a prior or any other is one in proportion.
+    parents = [law for law in laws if any(axis.key in other.symbols for other in laws for axis in law.axes)]
+    declare(printer, parents if len(laws) > 1 or getattr(obj, "family", None) else laws)
+    if not laws and parts_of(obj) is None:
         # A bare formula has nowhere to define a name, and only x-bar needs no definition.
         means = _statistics([with_statistics(expr) for expr in expressions_of(obj)])
         name_statistics(
