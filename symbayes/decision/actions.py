@@ -10,8 +10,8 @@ import sympy as sp
 
 from symbayes.algebra.entry import WORKING_BITS
 from symbayes.algebra.facts import Condition, Facts
-from symbayes.algebra.forms import linear_terms, reduced
-from symbayes.algebra.logs import implied_by, indicator, refine
+from symbayes.algebra.forms import linear_terms, reduced, size
+from symbayes.algebra.logs import indicator, refine
 from symbayes.algebra.results import present, settle
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis, Support, restrict
@@ -43,6 +43,7 @@ from symbayes.numeric.compiler import evaluate
 from symbayes.numeric.opaque import Opaque
 from symbayes.printing.objects import Typeset
 
+MAX_EXACT_SIZE = 150
 MAX_ACTIONS = 300
 _MAX_SYMBOLIC_ACTIONS = 12
 
@@ -147,7 +148,8 @@ def _where_defined(choice: Choice) -> Choice:
     action, facts = choice.action, choice.inside
     loss = refine(choice.loss, facts)
     parts = [node for node in loss.atoms(sp.log, sp.Pow) if free(node.args[0]) & {action}]
-    needs = [need for node in parts for need in implied_by(sp.Abs(node, evaluate=False), facts)]
+    roots = (node for node in parts if not (node.is_Pow and node.exp.is_Integer))
+    needs = [Condition(node.args[0], strict=not node.is_Pow) for node in roots]
     needs = [known for need in needs for known in facts.assume(need).known if known not in facts.known]
     outcomes = [axis.variable for axis in choice.law.axes if axis.key in free(loss)]
     unstated = choice.axis.support.ends == (-sp.oo, sp.oo)
@@ -198,12 +200,10 @@ def _several(choice: Choice, axes: tuple[Axis, ...]) -> list[Optimum]:
 
 
 def as_float(value: sp.Expr) -> sp.Expr:
-    """A number that needs quadrature or root finding is worked out once."""
-    return (
-        sp.Float(evaluate(value), precision=WORKING_BITS)
-        if value.atoms(Opaque) and not free(value)
-        else value
-    )
+    """A number that needs quadrature or root finding, or is too long to read, is worked out once."""
+    if free(value) or not (value.atoms(Opaque) or size(value) > MAX_EXACT_SIZE):
+        return value
+    return sp.Float(evaluate(value), precision=WORKING_BITS)
 
 
 def _risk(law: Law, loss: sp.Expr, facts: Facts) -> Expected:

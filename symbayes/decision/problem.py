@@ -40,11 +40,12 @@ from symbayes.integration.moments import expected
 from symbayes.integration.operations import is_normalised, named
 from symbayes.numeric.roots import Root
 from symbayes.plotting.charts import curves, require_numbers
+from symbayes.printing.objects import Typeset
 
 _OVER_PRIOR = "its integral over the prior"
 
 
-class DecisionProblem:
+class DecisionProblem(Typeset):
     """A model with no data yet, a loss in its parameters, and an action, given as for `bayes_action`.
 
     A rule is an expression in the data. The parameter space is the support of the prior.
@@ -68,6 +69,7 @@ class DecisionProblem:
         read, axes = read_decision(loss, action, known)
         self.__dict__.update(state=state, loss=read, axes=axes, known=known)
 
+    shown = ("loss",)
     state: State
     loss: Any
     axes: tuple[Axis, ...]

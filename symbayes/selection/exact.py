@@ -28,7 +28,7 @@ from symbayes.integration.moments import expected
 from symbayes.numeric.integrals import Numeric
 from symbayes.selection.masses import log_mass
 from symbayes.selection.plug_in import MEAN, plug_ins
-from symbayes.selection.rows import Block, among
+from symbayes.selection.rows import MAX_EXACT_ROWS, Block, among
 from symbayes.selection.terms import ROW, Term, term_of, without_indicators
 
 MAX_REFITS = 1_000
@@ -104,16 +104,17 @@ class Exact:
         return _checked_total(centred, self._term("mean", centred)) - int(block.counts.sum())
 
     def _settled_blocks(self) -> list[Block]:
-        """At a point mass on an edge, such as p = 0, it takes the row's values to settle 0*log(0)."""
+        """Rows go one by one where their values place a kink, or settle 0*log(0) at a point mass."""
         blocks = []
         for block in self.blocks:
-            if not block.columns or not singular_at_atoms(block, self.state):
+            kinked = block.log.has(sp.Abs) and len(block.counts) <= MAX_EXACT_ROWS
+            if not block.columns or not (kinked or singular_at_atoms(block, self.state)):
                 blocks.append(block)
                 continue
             for row in range(_few(len(block.counts))):
                 without = block.without and partial(among, block.without, (row,))
-                log = binder(block.row(row))(block.log)
-                blocks.append(Block(log, block.facts, counts=block.counts[row : row + 1], without=without))
+                put = binder(block.row(row))
+                blocks.append(Block(put(block.log), block.facts, counts=block.counts[[row]], without=without))
         return blocks
 
     def _doubtful(self, block: Block) -> np.ndarray:

@@ -13,11 +13,12 @@ import sympy as sp
 
 from symbayes.algebra.entry import WORKING_BITS
 from symbayes.algebra.facts import Facts
-from symbayes.algebra.forms import partition
+from symbayes.algebra.forms import partition, size
 from symbayes.algebra.substitution import MAX_UNROLLED, make_sum, substitute
 from symbayes.algebra.sums import Limit
 from symbayes.algebra.symbols import free, stand_in
 from symbayes.data.table import WEIGHTS, Table
+from symbayes.decision.actions import MAX_EXACT_SIZE
 from symbayes.derivation.recorder import silently
 from symbayes.errors import DataError, LimitError
 from symbayes.inference.joint import log_event, model_facts, require_mass_one, row_factor
@@ -81,7 +82,12 @@ class Block:
         """The term added up over the rows: exactly if they are few and exact, or in symbols."""
         numeric, few = self.is_numeric(term, values), len(self.counts) <= MAX_EXACT_ROWS
         rounded = any(column.dtype.kind == "f" for column in self.columns.values())
-        if numeric and (rounded or not few or sp.Tuple(term, *values.values()).atoms(Opaque)):
+        if numeric and (
+            rounded
+            or not few
+            or size(term) > MAX_EXACT_SIZE
+            or sp.Tuple(term, *values.values()).atoms(Opaque)
+        ):
             # What is the same in every row is worked out once, since that part may cancel.
             shared, own = (sp.Add(*side) for side in partition(sp.Add.make_args(term), self._varies))
             constant = compile_expression(tuple(values), shared)(*values.values())
@@ -104,8 +110,8 @@ def as_number(value: Any) -> sp.Expr:
     return sp.sympify(value.item() if isinstance(value, np.generic) else value, strict=True)
 
 
-def frequencies(weights: Any, size: int) -> np.ndarray:
-    counts = np.ones(size) if weights is None else np.asarray(weights, dtype=float)
+def frequencies(weights: Any, rows: int) -> np.ndarray:
+    counts = np.ones(rows) if weights is None else np.asarray(weights, dtype=float)
     if (counts % 1 != 0).any():
         raise DataError(
             f"Weights are read here as numbers of equal rows, but one is {counts[counts % 1 != 0][0]}. "

@@ -16,7 +16,7 @@ from symbayes.errors import DataError, NoClosedFormError
 from symbayes.inference.matrix.samples import is_summarised
 from symbayes.inference.posterior import posterior
 from symbayes.inference.state import State
-from symbayes.integration.laws import Formula, Law, Plate
+from symbayes.integration.laws import Atom, Formula, Law, Mix, Plate
 from symbayes.numeric.integrals import dimensions
 from symbayes.selection.exact import Exact
 from symbayes.selection.grid import grid_of
@@ -25,6 +25,8 @@ from symbayes.selection.linear import MEAN, Rows, drawn, projected, regression_r
 from symbayes.selection.outcomes import outcome_source
 from symbayes.selection.rows import MAX_EXACT_ROWS, Block, blocks_of, pooled_blocks
 from symbayes.selection.simulation import Lookup, Simulated, read_draws, symbol_values
+
+_MAX_NESTED_ROWS = 200
 
 Source = Exact | Simulated
 
@@ -59,7 +61,7 @@ def source_for(
     record(Heading(purpose))
     depth = 0 if law.symbols else dimensions(sp.Tuple(*law.expressions))
     blocks = (pooled_blocks if pooled and (depth < 2 or reported) else blocks_of)(scored, purpose)
-    if depth > 1:
+    if depth > 1 or (depth == 1 and _suits_sampling(law, blocks)):
         with silently():
             points, log_weights = weighted_draws(state, rng)
         method = "importance sampling"
@@ -76,8 +78,23 @@ def source_for(
 def _suits_grid(law: Law, blocks: list[Block]) -> bool:
     """With many rows, adaptive quadrature for each would take too long."""
     smooth = isinstance(law, Formula) and len(law.axes) == 1 and not law.axis.support.discrete
-    many = sum(len(block.counts) for block in blocks) > MAX_EXACT_ROWS
-    return smooth and many and not any(block.log.has(LogIndicator) for block in blocks)
+    return smooth and _count_smooth_rows(blocks) > MAX_EXACT_ROWS
+
+
+def _suits_sampling(law: Law, blocks: list[Block]) -> bool:
+    """The same, where variables with closed forms stand beside the numeric one."""
+    plain = not any(isinstance(part, Mix | Atom | Plate) for part in law.walk())
+    smooth = plain and len(law.axes) > 1 and not any(axis.support.discrete for axis in law.axes)
+    return smooth and _count_smooth_rows(blocks) > _MAX_NESTED_ROWS
+
+
+def _count_smooth_rows(blocks: list[Block]) -> int:
+    """0 if any row bounds the parameters."""
+    return (
+        0
+        if any(block.log.has(LogIndicator) for block in blocks)
+        else sum(len(block.counts) for block in blocks)
+    )
 
 
 def _equal_weights(arrays: dict[sp.Basic, np.ndarray]) -> np.ndarray:

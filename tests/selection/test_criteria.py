@@ -133,6 +133,12 @@ CASES = {
         WHOLE,
         stats.poisson.pmf(WHOLE, 6),
     ),
+    "kinked": (
+        sb.Model(sb.Laplace(x, location=t, scale=1), sb.Normal(t, mean=0, sd=1)).observe([-1, 0, 1, 5]),
+        lambda centre: stats.laplace.logpdf([-1, 0, 1, 5], centre),
+        LINE,
+        STEP * stats.norm.pdf(LINE),
+    ),
     "unnamed": (
         sb.Model(sb.Gamma(x, shape=t, rate=1), GAMMA).observe([1, 2, 4]),
         lambda shape: stats.gamma.logpdf([1, 2, 4], shape),

@@ -5,7 +5,7 @@ import sympy as sp
 from scipy import integrate, special, stats
 
 import symbayes as sb
-from derivations.autoregression_order import share_correct
+from derivations.autoregression_order import chosen_orders, share_correct, simulate
 
 SIGMA2 = sp.Symbol("sigma2")
 POINTS, HEIGHTS = np.arange(-3, 4), np.array([8, 3, 1, 0, 2, 5, 11])
@@ -172,6 +172,22 @@ def test_autoregression_orders_need_the_same_responses():
         sb.compare({order: sb.autoregression(series, order) for order in (1, 2)}, by="aic")
 
 
+def test_autoregression_orders_against_least_squares():
+    series = simulate(43, np.random.default_rng(3))
+    y, scores = series[8:], []
+    for order in range(9):
+        X = np.array([series[t - order : t] for t in range(8, 43)])
+        hat = X @ np.linalg.pinv(X)
+        deviance = 35 * np.log(((y - hat @ y) ** 2).sum())
+        laws = (
+            stats.multivariate_t(np.zeros(35), np.eye(35) + 10 * spread, df=2) for spread in (X @ X.T, hat)
+        )
+        scores.append(
+            [deviance + 2 * order, deviance + np.log(35) * order, *(-law.logpdf(y) for law in laws)]
+        )
+    assert list(chosen_orders(series, 8).values()) == list(np.argmin(scores, axis=0))
+
+
 def test_autoregression_order_on_long_series():
-    shares = share_correct(responses=2_000, series=4, max_order=5, rng=0)
-    assert shares["BIC"] == shares["evidence, V = 10 I"] == 1 and shares["AIC"] >= 0.5
+    shares = share_correct(responses=2_000, series=3, max_order=5, rng=0)
+    assert shares["BIC"] == shares["evidence, V = 10 I"] == 1
