@@ -42,7 +42,7 @@ class EvidenceExpansion(Typeset):
 
     >>> model = sb.Model("x ~ Bernoulli(p=p)", "p ~ Uniform(lower=0, upper=1)")
     >>> model.observe(sb.Summary(n=100, sum=30)).evidence_expansion().terms[3]
-    -173/12600
+    -173/25200
     """
 
     terms: tuple[sp.Expr, ...]

@@ -33,7 +33,6 @@ from symbayes.numeric.newton import SINGULAR
 
 MAX_SECOND_ORDER = 40  # parameters; there are that many to the fourth power of fourth derivatives
 _MAX_SYMBOLIC_SECOND_ORDER = 6
-_KINKED = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min)
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,8 +194,7 @@ def require_smooth(target: Target) -> None:
         raise IrregularModelError(
             f"{listing(jumping)} has point masses, so no normal approximates it. Use the posterior or the evidence."
         )
-    sums = [node for factor in target.joint.likelihood for node in statistics_in(factor.log)]
-    if any(target.joint.unknown(node) for total in sums for node in total.atoms(*_KINKED)):
+    if target.kinked:
         raise IrregularModelError(
             "The log likelihood has a kink at each observation, so its curvature says nothing of its width. "
             "Use the posterior or the evidence."

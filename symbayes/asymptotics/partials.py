@@ -10,8 +10,9 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.calculus import derivative
+from symbayes.algebra.forms import linear_in, linear_terms
 from symbayes.algebra.special import Exp
-from symbayes.algebra.symbols import free, stand_in
+from symbayes.algebra.symbols import free, involves, stand_in
 from symbayes.numeric.compiler import compile_expression, compile_float
 
 Symbols = tuple[sp.Symbol, ...]
@@ -35,12 +36,26 @@ def _is_softplus(node: sp.Basic) -> bool:
     return isinstance(node, sp.log) and isinstance(node.args[0] - 1, sp.exp | Exp)
 
 
+def _in_softpluses(expr: sp.Expr, symbols: Symbols) -> sp.Expr:
+    """y*z - softplus(z) loses its slope to rounding far out. With z = softplus(z) - softplus(-z), neither tail does."""
+    expr = expr.replace(_is_softplus, lambda node: _Softplus((node.args[0] - 1).args[0]))
+    for node in expr.atoms(_Softplus):
+        (z,), both = node.args, (node, _Softplus(-node.args[0]))
+        own = [symbol for symbol in symbols if symbol in free(z)]
+        if len(own) == 1 and (line := linear_in(z, own[0])) and line[0].is_number:
+            balanced = expr.xreplace({node: node, own[0]: (both[0] - both[1] - line[1]) / line[0]})
+            terms = linear_terms(balanced, involves(own))
+            if all(part in (1, *both) for _, part in terms):
+                return sp.Add(*(c * part for c, part in terms))
+    return expr
+
+
 def _logistic_parts(z: np.ndarray) -> list[np.ndarray]:
-    """softplus(z), sigmoid(z) and sigmoid(-z)."""
+    """The softplus of z and of -z, and then the sigmoid of each."""
     above, below = np.maximum(z, 0), np.minimum(z, 0)
     small = np.exp(below - above)
-    rising, share = z > 0, 1 / (1 + small)
-    return [above + np.log1p(small), np.maximum(small, rising) * share, np.maximum(small, ~rising) * share]
+    rising, log, share = z > 0, np.log1p(small), 1 / (1 + small)
+    return [log + above, log - below, np.maximum(small, rising) * share, np.maximum(small, ~rising) * share]
 
 
 class Partial(NamedTuple):
@@ -58,7 +73,7 @@ class Partial(NamedTuple):
 def _formulas(expr: sp.Expr, symbols: Symbols, order: int) -> dict[tuple[int, ...], sp.Expr]:
     """The derivatives of one order that are not 0, each once."""
     if not order:
-        return {(): expr.replace(_is_softplus, lambda node: _Softplus((node.args[0] - 1).args[0]))}
+        return {(): _in_softpluses(expr, symbols)}
     slopes = {
         (*places, k): derivative(lower, symbol)
         for places, lower in _formulas(expr, symbols, order - 1).items()
@@ -80,10 +95,10 @@ class Partials:
         self._expr, self._symbols, self._guarded = expr, symbols, guarded
         self._inputs, self._shared = [*symbols, *columns], {}
         nodes = [] if guarded else sp.ordered(_formulas(expr, symbols, 0)[()].atoms(_Softplus))
-        arguments = [node.args[0] for node in nodes]
+        arguments = dict.fromkeys(min(node.args[0], -node.args[0], key=sp.default_sort_key) for node in nodes)
         self._arguments = [self._compiled((), z) for z in arguments]
         for z in arguments:
-            for node in (_Softplus(z), _Sigmoid(z), _Sigmoid(-z)):
+            for node in (_Softplus(z), _Softplus(-z), _Sigmoid(z), _Sigmoid(-z)):
                 self._inputs.append(stand_in(f"shared{len(self._inputs)}"))
                 self._shared[node] = self._inputs[-1]
         self.of_order = lru_cache(maxsize=None)(self._of_order)

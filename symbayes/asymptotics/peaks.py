@@ -219,7 +219,7 @@ def _by_formula(target: Target) -> Peak | None:
     for variable, formula, value in zip(target.variables, column, point, strict=True):
         if recording() and formula != value:
             parts = [*statistics_in(formula), *(s for s in free(formula) if s.is_Symbol and bind(s) != s)]
-            record(Equation(Label(hat(variable).name), None, formula, "", general.facts))
+            record(Equation(Label(hat(variable).name), None, formula, "", general.facts, restates=True))
             record(Binding(formula, tuple((part, bind(part)) for part in parts), value))
     return Peak(target, point)
 
@@ -227,15 +227,16 @@ def _by_formula(target: Target) -> Peak | None:
 def _by_search(target: Target) -> Peak:
     """With the numbers in: the closed forms that there are, then a scan of one parameter, or Newton's search."""
     rows = sum(table.size for data in target.state.observed or () for table in data.tables)
-    continuous = not any(axis.support.discrete for axis in target.axes)
-    if continuous and (len(target.tangled) > 1 or (target.tangled and rows > _SCANNED_ROWS)):
+    smooth = not target.kinked and not any(axis.support.discrete for axis in target.axes)
+    if smooth and (len(target.tangled) > 1 or (target.tangled and rows > _SCANNED_ROWS)):
         return _by_newton(target)
     found = profile(target.log, target.axes, target.facts, target.tangled)
     if len(found.remaining) > 1:
-        if continuous:
+        if smooth:
             return _by_newton(target)
         raise NoClosedFormError(
-            f"The maximum over {listing(target.variables)} has no closed form, and a search needs continuous ones."
+            f"The maximum over {listing(target.variables)} has no closed form, and a search over several "
+            "parameters needs them continuous, and the likelihood smooth."
         )
     _record(found, target)
     given, tied = _scanned(found, target) if found.remaining else ({}, False)
@@ -281,6 +282,10 @@ def _by_newton(target: Target) -> Peak:
     if summit is None:
         raise NoClosedFormError(
             f"No point was found where the {target.noun} is finite and smooth, to search from."
+        )
+    if summit.outcome != "maximum" and target.prior.has(sp.Abs):
+        raise NoClosedFormError(
+            "The mode seems to lie on a kink of the prior, where Newton's search cannot settle."
         )
     if summit.outcome == "escape":
         raise _no_maximum(

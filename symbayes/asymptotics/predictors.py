@@ -20,7 +20,7 @@ class Predictor(NamedTuple):
 def in_predictors(row: sp.Expr, parameters: tuple[sp.Symbol, ...]) -> tuple[sp.Expr, tuple[Predictor, ...]]:
     """The row in terms of predictors. A parameter that is in none is its own, with the column 1."""
     lines = {_line(node, parameters)[0] for node in sp.preorder_traversal(row) if node.is_Add or node.is_Mul}
-    found = []
+    found: list[Predictor] = []
     for line in sorted(lines, key=lambda line: (-len(line), str(line))):
         if line and all(parameter in free(row) for parameter, _ in line):
             predictor = Predictor(stand_in(f"predictor{len(found)}"), line)

@@ -66,6 +66,8 @@ def _stage(log: sp.Expr, axis: Axis, remaining: list[Axis], facts: Facts) -> Sta
     if any(variable in free(end) for other in remaining for end in other.support.ends):
         return None
     facts |= Axis(VALUE, axis.support).facts
+    if any(involves(each.variable for each in remaining if each != axis)(n) for n in log.atoms(sp.Piecewise)):
+        return None
     log, axis = restrict(log, axis, facts)
     if axis.support.points:
         return None

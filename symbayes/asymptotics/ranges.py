@@ -31,7 +31,7 @@ def without_priors(structure: Structure) -> Structure:
             flats.append(prior)
             continue
         for axis in (axis for axis in row.axes if axis.key in used):
-            flat = (
+            flat: Law = (
                 row if isinstance(row, Atom) else Formula((loosened(axis, structure.unknown)[0],), sp.S.Zero)
             )
             flats.append(replace(prior, base=flat) if isinstance(prior, Plate) else flat)

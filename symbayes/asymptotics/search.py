@@ -20,13 +20,18 @@ def highest(surface: Surface) -> tuple[Summit | None, bool]:
     for finer in (surface.thinned(MANY_ROWS), surface):
         if finer.rows > scout.rows:
             # A sample of the rows may be separated where the whole is not, so only its true maxima lead on.
-            leads = [summit.point for summit in summits if _is_inside(summit, surface)]
+            trusted = _best(summits)[0].outcome == "maximum" if summits else False
+            leads = [summit.point for summit in summits if trusted and _is_inside(summit, surface)]
             scout, summits = finer, _climbed(finer, leads) or _climbed(finer, starts, first_only=True)
-    if not summits:
-        return None, False
+    return _best(summits) if summits else (None, False)
+
+
+def _best(summits: list[Summit]) -> tuple[Summit, bool]:
     level = summits[0].value - 1e-9 * max(1, abs(summits[0].value))
-    best = [summit for summit in summits if summit.value >= level and summit.outcome == "maximum"]
-    return (best or summits)[0], len(best) > 1
+    tops = [summit for summit in summits if summit.value >= level]
+    # Far along an escape, rounding can make a level stretch pass for a maximum.
+    escapes, maxima = ([top for top in tops if top.outcome == kind] for kind in ("escape", "maximum"))
+    return (escapes or maxima or tops)[0], len(maxima) > 1
 
 
 def _is_inside(summit: Summit, surface: Surface) -> bool:
@@ -37,7 +42,7 @@ def _is_inside(summit: Summit, surface: Surface) -> bool:
 def _climbed(surface: Surface, starts: list[Array], *, first_only: bool = False) -> list[Summit]:
     """The distinct ends of the searches, highest first."""
     summits: list[Summit] = []
-    tolerance = 1e-7 if surface.rows > MANY_ROWS else 1e-14
+    tolerance = 1e-6 if surface.rows > MANY_ROWS else 1e-14
     for start in starts:
         summit = maximize(surface.expansion, start, surface.lower, surface.upper, tolerance)
         if summit is not None and not any(_is_same(summit, other) for other in summits):

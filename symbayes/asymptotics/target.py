@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, reduce
 from itertools import islice
 from typing import NamedTuple
@@ -32,6 +32,7 @@ from symbayes.integration.laws import Atom, Plate
 
 MAX_PARAMETERS = 500
 _POOLED = 3
+_KINKS = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min)
 
 
 class Coordinate(NamedTuple):
@@ -52,6 +53,9 @@ class Target:
     state: State
     with_prior: bool
     bound: bool = True
+
+    def __getstate__(self) -> dict[str, object]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @staticmethod
     def of_likelihood(state: State) -> Target:
@@ -247,6 +251,12 @@ class Target:
                 log = square.weight * (axis.variable - square.centre) ** 2 + sp.Add(*(c * t for c, t in rest))
                 break
         return log
+
+    @cached_property
+    def kinked(self) -> bool:
+        """Whether each observation puts a kink in the log likelihood."""
+        sums = [node for factor in self.joint.likelihood for node in statistics_in(factor.log)]
+        return any(self.joint.unknown(node) for total in sums for node in total.atoms(*_KINKS))
 
     @cached_property
     def tangled(self) -> tuple[sp.Symbol, ...]:

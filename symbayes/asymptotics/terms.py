@@ -18,8 +18,8 @@ from symbayes.numeric.compiler import compile_float
 
 Array = np.ndarray
 
-_BLOCK = 1 << 13  # Rows at a time, so that the temporaries stay in cache.
-_SERIAL_PRODUCT = 1 << 18  # BLAS shares out a larger product among threads, which stall on a busy machine.
+_BLOCK = 1 << 14  # Rows at a time, so that the temporaries stay in cache.
+_SERIAL_PRODUCT = 1 << 17  # BLAS shares out a larger product among threads, which stall on a busy machine.
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ class Term:
     def _row_values(self, points: Array, guarded: bool) -> Iterator[tuple[slice, Array]]:
         functions = self._partials(guarded=guarded)
         (value,) = functions.of_order(0)
-        for rows, _, inputs in self._blocks(functions, points, max(1, 2 * _BLOCK // len(points))):
+        for rows, _, inputs in self._blocks(functions, points, max(1, _BLOCK // len(points))):
             yield rows, np.broadcast_to(value(inputs), (len(points), len(self.weights[rows])))
 
     def row_values(self, points: Array) -> Array:

@@ -170,7 +170,7 @@ def _in_keywords(member: Member, symbols: tuple[sp.Symbol, ...]) -> tuple[Member
     for keyword, value in member.parameters.items():
         if involves(symbols)(value):
             alone = value.is_Symbol and sum(value in free(other) for other in member.values) == 1
-            symbol = value if alone else sp.Symbol(fresh_name([keyword, f"{keyword}_0"], taken))
+            symbol = value if alone else sp.Symbol(fresh_name([keyword[0], keyword], taken | values.keys()))
             values[symbol], value = value, symbol
         shown.append(value)
     return replace(member, values=tuple(shown), stated=()), values

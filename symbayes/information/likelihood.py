@@ -10,7 +10,7 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.facts import NO_FACTS, Condition, Facts
-from symbayes.algebra.forms import linear_in
+from symbayes.algebra.forms import as_fraction, linear_in
 from symbayes.algebra.logs import implied_by
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis, Support
@@ -29,12 +29,14 @@ def conditions_on_parameters(rows: Iterable[Law]) -> list[Condition]:
     found: list[Condition] = []
     for row in rows:
         # In mean=log(t), it is the logarithm that needs t > 0, and not the family.
+        observed = involves(axis.key for axis in row.axes)
         exps = (sp.exp(expr, evaluate=False) for expr in _scalars(row) if free(expr))
-        needs = [*row.requirements, *(each for expr in exps for each in implied_by(expr, NO_FACTS))]
+        needs = [*row.requirements, *(each for expr in exps for each in implied_by(expr, NO_FACTS, observed))]
+        needs = [Condition(as_fraction(each.gap), each.strict) for each in needs]
         own = reduce(Facts.__or__, (axis.facts for axis in row.axes))
         # What one condition settles may split another, as a > 0 does a*b > 0.
-        known = own.assume(*needs).assume(*needs)
-        known = known.assume(*_convergence(row, known)).assume(*needs).known
+        facts = own.assume(*needs).assume(*needs)
+        known = facts.assume(*_convergence(row, facts)).assume(*needs).known
         parts = (part for each in known if each not in own.known for part in _factors(each))
         found += [end for part in parts for end in _at_ends(part, row)]
     return found

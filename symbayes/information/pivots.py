@@ -49,7 +49,8 @@ def _turned(factor: sp.Expr, facts: Facts) -> list[sp.Expr]:
 @lru_cache(maxsize=256)
 def eliminate(matrix: sp.ImmutableMatrix, facts: Facts) -> Eliminated:
     """Gauss-Jordan elimination down the diagonal, as suits a matrix that should be positive definite."""
-    rows, pivots = matrix.tolist(), []
+    rows = matrix.tolist()
+    pivots: list[sp.Expr] = []
     for k, line in enumerate(rows):
         pivot = line[k]
         if pivot == 0 or (pivot != matrix[k, k] and _vanishes(pivot / matrix[k, k], facts)):

@@ -55,17 +55,15 @@ class _Box:
         logs = np.where(self.below, below, 0) - np.where(self.above, above, 0)
         return np.where(self.below | self.above, logs, point[self.free])
 
-    def chart(self, at: Array) -> tuple[Array, Array, Array]:
+    def chart(self, at: Array) -> Array:
         """The free coordinates, and their first and second derivatives."""
         lower, upper, up, down = self.lower[self.free], self.upper[self.free], np.exp(at), np.exp(-at)
         left, right = (upper - lower) / (1 + down), (upper - lower) / (1 + up)
         slope = left / (1 + up)
         between = (np.where(at < 0, lower + left, upper - right), slope, -slope * np.tanh(at / 2))
-        return tuple(
-            np.where(self.below, np.where(self.above, both, rising), np.where(self.above, falling, plain))
-            for both, rising, falling, plain in zip(
-                between, (lower + up, up, up), (upper - down, down, -down), (at, 1.0, 0.0), strict=True
-            )
+        forms = np.array([between, (lower + up, up, up), (upper - down, down, -down), (at, at**0, 0 * at)])
+        return np.where(
+            self.below, np.where(self.above, forms[0], forms[1]), np.where(self.above, forms[2], forms[3])
         )
 
     def visit(self, at: Array) -> _Place | None:
@@ -173,7 +171,15 @@ def _change(path: list[_Place]) -> float:
 
 def _is_maximum(path: list[_Place]) -> bool:
     """At a true maximum the curvature has settled. On the way to infinity it keeps shrinking."""
-    return path[-1].gain <= 1e-6 and _change(path) < 0.05
+    return path[-1].gain <= 1e-6 and _change(path) < 0.05 and not _has_flattened(path, 1e12)
+
+
+def _has_flattened(path: list[_Place], ratio: float) -> bool:
+    """Whether the curvature along the last part of the way has fallen by this ratio."""
+    early, last = _nearly_there(path), path[-1]
+    drift = last.at - early.at
+    then, now = (abs(drift @ place.curvature @ drift) for place in (early, last))
+    return bool(then > ratio * now)
 
 
 def _nearly_there(path: list[_Place]) -> _Place:
@@ -192,7 +198,6 @@ def _escaping(path: list[_Place]) -> Array:
     """The coordinates that moved far, if the rise never ended or the curvature along the way died out."""
     early, last = _nearly_there(path), path[-1]
     drift = last.at - early.at
-    then, now = (abs(drift @ place.curvature @ drift) for place in (early, last))
     distances = np.abs(drift) * np.sqrt(np.abs(np.diag(early.curvature)))
     endless = len(path) == _MAX_STEPS or np.abs(drift).max() > 200
-    return (distances >= distances.max() / 5) & (endless or then > 1e3 * now)
+    return (distances >= distances.max() / 5) & (endless or _has_flattened(path, 1e3))
