@@ -4,7 +4,7 @@ import inspect
 from pathlib import Path
 
 import symbayes as sb
-from symbayes.distributions import family_constructors
+from symbayes.distributions.family import Shorthand
 
 INTRODUCTION = """# Families
 
@@ -18,10 +18,12 @@ HEADER = "| name | keywords | density |\n|---|---|---|"
 
 
 def row(name: str, constructor: type) -> str:
-    spellings = constructor.spellings.items()
+    spellings = {other: way.keyword for other, way in constructor.spellings.items()}
+    spellings |= getattr(constructor, "inverted", {})
     keywords = [
         " or ".join(
-            f"`{each}`" for each in [keyword, *(other for other, way in spellings if way.keyword == keyword)]
+            f"`{each}`"
+            for each in [keyword, *(other for other, first in spellings.items() if first == keyword)]
         )
         for keyword in constructor.keywords
     ]
@@ -31,14 +33,10 @@ def row(name: str, constructor: type) -> str:
 
 
 def page() -> str:
-    own = {
-        name: each
-        for name, each in sorted(family_constructors().items())
-        if each.__module__.startswith("symbayes")
-    }
-    general = [row(name, each) for name, each in own.items() if issubclass(each, sb.Family)]
-    special = [row(name, each) for name, each in own.items() if not issubclass(each, sb.Family)]
-    note = "\n## Special cases\n\nEach of these constructs a density of a general family, which is what it reports.\n"
+    own = {name: each for name in sorted(sb.__all__) if hasattr(each := getattr(sb, name), "keywords")}
+    general = [row(name, each) for name, each in own.items() if not issubclass(each, Shorthand)]
+    special = [row(name, each) for name, each in own.items() if issubclass(each, Shorthand)]
+    note = "\n## Special cases\n\nEach of these constructs a density of a general family, or a truncation or a transform of one.\n"
     return "\n".join([INTRODUCTION, HEADER, *general, note, HEADER, *special, ""])
 
 

@@ -17,12 +17,12 @@ from symbayes.inference.conjugacy import Conjugacy, conjugacy
 from symbayes.inference.matrix.marginals import posterior_of
 from symbayes.inference.matrix.state import observed, summarized
 from symbayes.inference.matrix.summary import MatrixSummary
+from symbayes.inference.plot import draw_update
 from symbayes.inference.posterior import conditional, log_evidence
 from symbayes.inference.predictive import predictive
 from symbayes.inference.state import State
 from symbayes.inference.structure import read_structure
 from symbayes.integration.laws import Law
-from symbayes.plotting.models import draw_update
 from symbayes.printing.objects import Typeset
 from symbayes.selection.doors import CriteriaDoors
 
@@ -53,14 +53,19 @@ class Model(LargeSampleDoors, CriteriaDoors, Typeset):
 
     def __repr__(self) -> str:
         state = self.state
-        lines = [describe(law.map(state.sized)) for law in state.valued.laws]
+        return "\n".join([*(describe(law.map(state.sized)) for law in state.valued.laws), *self._notes])
+
+    @property
+    def _notes(self) -> list[str]:
+        """What is said below the densities, in text and in a notebook."""
+        state = self.state
         counts = [
             f"{data.count} of {sample.names[0]}"
             for sample, data in zip(state.structure.samples, state.observed or (), strict=False)
             if data.count
         ]
         counts += [f"{len(state.events)} known in part"] * bool(state.events)
-        return "\n".join(lines + [f"observed: {', '.join(counts)}"] * bool(counts))
+        return [f"observed: {', '.join(counts)}"] * bool(counts)
 
     @property
     def laws(self) -> tuple[Law, ...]:

@@ -142,7 +142,7 @@ def merge_logs(log_expr: sp.Expr) -> sp.Expr:
     log_expr = -sp.oo if is_impossible(log_expr) else evaluated(exact_tails(log_expr))
     if log_expr.is_Number:
         return log_expr
-    table = _log_terms(log_expr)
+    table = _log_terms(log_expr.xreplace({sp.log(2 * sp.pi): sp.log(2) + sp.log(sp.pi)}))
     _take_betas(table)
     exact = {part: value for part, c in table.items() if (value := _exact_value(c, part)) is not None}
     number, rest = sp.Mul(*exact.values()).as_coeff_Mul()

@@ -15,6 +15,7 @@ from symbayes.derivation.recorder import silently
 from symbayes.derivation.steps import Label
 from symbayes.distributions import intervals, modes, quantiles, sampling, tails
 from symbayes.distributions.matrix import questions as vectors
+from symbayes.distributions.plot import draw_density
 from symbayes.distributions.to_scipy import to_scipy
 from symbayes.errors import ModelError
 from symbayes.integration.definitions import (
@@ -29,7 +30,6 @@ from symbayes.integration.matrix.laws import is_of_vectors
 from symbayes.integration.matrix.parts import as_finite
 from symbayes.integration.moments import covariance, entropy, existing, expected
 from symbayes.integration.operations import log_probability, normalised
-from symbayes.plotting.densities import draw_density
 
 
 class Questions:

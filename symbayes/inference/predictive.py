@@ -30,7 +30,7 @@ from symbayes.integration.elimination import ancestry, facts_of, update
 from symbayes.integration.factors import factor_of, loosened
 from symbayes.integration.laws import Atom, Formula, Law, Member, Mix, Plate
 from symbayes.integration.matrix.integral import as_scalar_axis, named_like
-from symbayes.integration.matrix.laws import is_of_vectors
+from symbayes.integration.matrix.laws import is_of_vectors, require_known_total
 from symbayes.integration.operations import named, normalised
 from symbayes.integration.solved import Solved, mixed
 from symbayes.notation import as_density
@@ -106,6 +106,7 @@ def predictive(state: State, future: Any) -> Density:
 def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ...] = ()) -> Law:
     """The law of the future quantity, with the posterior's variables integrated out."""
     unknown = involves(axis.key for axis in posterior.axes)
+    require_known_total(future, unknown)
     axes = [loosened(axis, unknown)[0] for axis in future.axes]
     if isinstance(posterior, Mix) and [axis.support.ends for axis in axes if axis.support.discrete] != [
         (0, 1)

@@ -33,11 +33,12 @@ from symbayes.distributions import Density
 from symbayes.distributions.blocks import in_dependence_order, symbols_of, unified
 from symbayes.distributions.matrix.flat import on_allowed_set
 from symbayes.errors import ModelError, suggestion
-from symbayes.inference.matrix.samples import design_of, is_summarised, statistic_symbols
+from symbayes.inference.matrix.samples import is_summarised, statistic_symbols
 from symbayes.integration.binding import binder, check_parameters
 from symbayes.integration.elimination import factors_in
 from symbayes.integration.integral import in_plain_symbol
 from symbayes.integration.laws import Change, Formula, Law, Plate
+from symbayes.integration.matrix.laws import require_known_total
 from symbayes.integration.signs import negative_point
 from symbayes.notation import as_density
 
@@ -230,8 +231,6 @@ def _read_sample(
     if size == 1:
         return Sample(law, (), law)
     if is_summarised(law):
-        if n is None and design_of(law) is not None:
-            return Sample(law, (), law)
         return Sample(law, ((fresh_index(taken), sp.S.One, size),), law)
     used = {index for entry in sp.Tuple(*law.expressions).atoms(sp.Indexed) for index in entry.indices}
     own = [index for index in used if index in law.symbols]
@@ -327,6 +326,8 @@ def check_domains(structure: Structure) -> None:
     facts = facts.assume(
         *(each for each in (*stated, *at_ends(stated, structure.axes)) if not unknown(each.gap))
     )
+    for sample in structure.samples:
+        require_known_total(sample.row, unknown)
     ties = [tie for prior in structure.priors for tie in prior.ties]
     for condition in dict.fromkeys(each for each in stated if unknown(each.gap)):
         if any(facts.holds(Condition(condition.gap - tie.gap, condition.strict)) for tie in ties):

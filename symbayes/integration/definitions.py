@@ -9,8 +9,8 @@ from sympy.logic.boolalg import Boolean
 
 from symbayes.algebra.calculus import derivative
 from symbayes.algebra.facts import NO_FACTS, Facts, conditions_of
-from symbayes.algebra.logs import log_indicator, refine
-from symbayes.algebra.results import exponentiate
+from symbayes.algebra.logs import log_indicator, plain_log, refine
+from symbayes.algebra.results import exponentiate, merge_logs
 from symbayes.algebra.special import Exp
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.support import Axis, restrict
@@ -20,6 +20,7 @@ from symbayes.derivation.steps import Equation, Heading, Label, Recognition, Rem
 from symbayes.derivation.written import WrittenIntegral, WrittenProduct, WrittenSum
 from symbayes.integration.elimination import MANY_COMPONENTS, ancestry
 from symbayes.integration.expectation import Expected, expectation
+from symbayes.integration.factors import Factor
 from symbayes.integration.integral import in_plain_symbol, numeric_integral
 from symbayes.integration.laws import Atom, Law, Mix, Plate, chain
 from symbayes.integration.solved import Solved
@@ -80,10 +81,27 @@ def record_probability(law: Law, event: Boolean, value: sp.Expr, facts: Facts) -
         and conditions_of(event)
         and all(a.variable.is_Symbol for a in law.axes)
     ):
-        bounds, inner = restrict(log_indicator(event), law.axes[0], facts)
+        bounds, inner = restrict(log_indicator(event), law.axes[0], facts | law.facts)
         if bounds == 0:
             integral = integral_over(Exp(law.log_density), (inner, *law.axes[1:]))
             _record("Probability", Label("P", (event,)), law, integral, value, facts)
+
+
+def record_evidence(
+    label: Label, priors: tuple[Law, ...], likelihood: tuple[Factor, ...], log_mass: sp.Expr, facts: Facts
+) -> None:
+    """The evidence as the integral of likelihood times prior, where that can be written out and checked."""
+    if not recording():
+        return
+    prior, before = chain(list(priors)), log_mass
+    shown = _is_plain(prior) and not any(isinstance(part, Mix) for part in prior.walk())
+    if shown := shown and not any(factor.limits or factor.log.has(sp.Integral) for factor in likelihood):
+        logs = (sp.Add(*(factor.log for factor in likelihood)), *(law.log_density for law in priors))
+        before = plain_log(integral_over(Exp(WrittenSum(*logs)), prior.axes))
+        facts = facts.without(involves(axis.key for axis in prior.axes))
+        record(Equation(label, None, before, "likelihood times prior, with every constant", facts, True))
+    reason = "the normaliser of the kernel above" if shown else "the normaliser, with every constant restored"
+    record(Equation(label, before, merge_logs(log_mass), reason, facts, True, restates=True))
 
 
 def record_mode(law: Law, mode: Any, facts: Facts) -> None:

@@ -176,3 +176,12 @@ def test_nodes_behave_as_expressions():
     expected = integrate.quad(lambda t: -(t**3) * np.exp(-2 * t**3 - t), 0, np.inf, epsrel=1e-12)[0]
     assert float(node.diff(y).subs(y, 2)) == pytest.approx(expected, rel=1e-10)
     assert float(over(x**2, (0, x)).subs(x, 3)) == pytest.approx(9, rel=1e-12)
+
+
+def test_a_sign_change_far_out_in_a_tail():
+    from scipy import integrate
+
+    v = sp.Symbol("v")
+    integrand = (2 - sp.log(1 + v)) * sp.exp(-v) * v**8 / (1 + v) ** 31
+    expected = integrate.quad(sp.lambdify(v, integrand), 0, 60, epsabs=0, epsrel=1e-12, points=[0.3, 2])[0]
+    assert float(Quadrature(integrand, (v, 0, sp.oo))) == pytest.approx(expected, rel=1e-10, abs=0)

@@ -147,7 +147,8 @@ class Landmarks:
         ladder = np.broadcast_to(10.0 ** np.arange(-15, 15, 1 / 16), (len(lower), 480))
         even = lower[:, None] + (upper - lower)[:, None] * np.linspace(0, 1, 257)
         grid = np.hstack([ladder, -ladder, even, centres])
-        grid = np.sort(np.where((grid >= lower[:, None]) & (grid <= upper[:, None]), grid, np.nan), axis=1)
+        inside = np.isfinite(grid) & (grid >= lower[:, None]) & (grid <= upper[:, None])
+        grid = np.sort(np.where(inside, grid, np.nan), axis=1)
         heights = function(grid, *(column[:, None] for column in columns))
         changes = ((heights[:, 1:] > 0) != (heights[:, :-1] > 0)) & ~np.isnan(
             heights[:, 1:] + heights[:, :-1]
