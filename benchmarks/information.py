@@ -24,11 +24,19 @@ DENSITIES = {
     "gamma": (b**a * u ** (a - 1) * sp.exp(-b * u) / sp.gamma(a), half, (a, b)),
     "inverse gamma": (b**a * u ** (-a - 1) * sp.exp(-b / u) / sp.gamma(a), half, (a, b)),
     "beta": (u ** (a - 1) * (1 - u) ** (b - 1) / sp.beta(a, b), (u, 0, 1), (a, b)),
-    "inverse Gaussian": (sp.sqrt(b / (2 * sp.pi * u**3)) * sp.exp(-b * (u - a) ** 2 / (2 * a**2 * u)), half, (a, b)),
+    "inverse Gaussian": (
+        sp.sqrt(b / (2 * sp.pi * u**3)) * sp.exp(-b * (u - a) ** 2 / (2 * a**2 * u)),
+        half,
+        (a, b),
+    ),
     "Weibull": (a / s * (u / s) ** (a - 1) * sp.exp(-((u / s) ** a)), half, (a, s)),
     "Gumbel": (sp.exp(-z - sp.exp(-z)) / s, line, (m, s)),
     "Cauchy": (1 / (sp.pi * s * (1 + z**2)), line, (m, s)),
-    "Student t": ((1 + z**2 / a) ** (-(a + 1) / 2) / (s * sp.sqrt(a) * sp.beta(a / 2, sp.S.Half)), line, (a, m, s)),
+    "Student t": (
+        (1 + z**2 / a) ** (-(a + 1) / 2) / (s * sp.sqrt(a) * sp.beta(a / 2, sp.S.Half)),
+        line,
+        (a, m, s),
+    ),
     "logistic": (sp.exp(-z) / (s * (1 + sp.exp(-z)) ** 2), line, (m, s)),
     "Laplace": (sp.exp(-abs(x - m) / s) / (2 * s), line, (m, s)),
     "Lomax": (a * s**a / (u + s) ** (a + 1), half, (a, s)),
@@ -36,7 +44,7 @@ DENSITIES = {
     "Poisson": (a**k * sp.exp(-a) / sp.factorial(k), counts, (a,)),
     "binomial": (sp.binomial(8, k) * p**k * (1 - p) ** (8 - k), (k, 0, 8), (a,)),
     "geometric": ((1 - p) * p**k, counts, (a,)),
-}  # fmt: skip
+}
 
 
 def _plain(name, answer):

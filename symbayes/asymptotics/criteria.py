@@ -24,8 +24,8 @@ _REASONS = {
     "estimate's error, and half from its being chosen on these data. For a right model the two matrices are "
     "equal, so that is the number of parameters, {0}.",
     "BIC": "In Laplace's approximation, the curvature grows with the sample in each direction. Dropping what "
-    "stays bounded leaves the log evidence as the maximised log likelihood, less half the log of the sample's "
-    "size for each parameter. The number of parameters is {0}.",
+    "stays bounded leaves the log evidence as the maximised log likelihood, less half the log of the "
+    "sample's size for each parameter. The number of parameters is {0}.",
 }
 
 

@@ -39,8 +39,8 @@ class LargeSampleDoors:
     def laplace(self, order: int = 1) -> LaplaceApproximation:
         """Laplace's approximation at the posterior mode: `.mode`, `.posterior` and `.log_evidence`.
 
-        With g = log(likelihood * prior), the last is g + (d/2) log(2 pi) - (1/2) log det(-g''), which is out by
-        O(1/n). Order 2 adds the 1/n term.
+        With g = log(likelihood * prior), the last is g + (d/2) log(2 pi) - (1/2) log det(-g''), which is out
+        by O(1/n). Order 2 adds the 1/n term.
 
         >>> model = sb.Model("x ~ Poisson(rate=r)", "r ~ Gamma(shape=2, rate=1)").observe([0, 2, 1, 7])
         >>> [round(float(model.laplace(order).log_evidence), 5) for order in (1, 2)]
@@ -49,7 +49,7 @@ class LargeSampleDoors:
         return laplace(self.state, order)
 
     def evidence_expansion(self) -> EvidenceExpansion:
-        """The log evidence for large n, as `.terms`: log likelihood, -(d/2) log n, the constant, the 1/n term.
+        """The log evidence for large n, as `.terms`: log L, -(d/2) log n, the constant, the 1/n term.
 
         >>> sb.Model("x ~ Poisson(rate=r)", "r ~ Exponential(rate=1)").evidence_expansion().terms[1]
         -log(n)/2
@@ -73,7 +73,7 @@ class LargeSampleDoors:
         return criterion("BIC", self.state)
 
     def asymptotic_posterior(self) -> Density:
-        """The normal that any posterior approaches: at the MLE, with the observed information as its precision.
+        """The posterior's normal limit: at the MLE, with the observed information as its precision.
 
         >>> sb.Model("x ~ Binomial(trials=10, p=p)", "p ~ Flat()").observe(7).asymptotic_posterior()
         p ~ Normal(mean=7/10, variance=21/1000)

@@ -57,7 +57,7 @@ class EvidenceExpansion(Typeset):
 
 
 def _log_prior(whole: Target, peak: Peak) -> tuple[sp.Expr, list[Condition]]:
-    """The log prior of the likelihood's own parameters, and the conditions that the peak is inside its support."""
+    """The log prior of the likelihood's own parameters, and what keeps the peak inside its support."""
     own = peak.target
     log = whole.prior
     if len(own.axes) < len(whole.axes):
@@ -74,8 +74,8 @@ def _log_prior(whole: Target, peak: Peak) -> tuple[sp.Expr, list[Condition]]:
     needs = [Condition(as_fraction(peak.at(gap))) for gap in gaps]
     if broken(needs, own.facts) or peak.at(log) == -sp.oo:
         raise IrregularModelError(
-            f"The prior has no mass round the maximum-likelihood estimate of {listing(own.variables)}, so the "
-            "evidence has no expansion there. Use log_evidence()."
+            f"The prior has no mass round the maximum-likelihood estimate of {listing(own.variables)}, so "
+            "the evidence has no expansion there. Use log_evidence()."
         )
     return log, [each for each in needs if not own.facts.holds(Condition(each.gap, strict=False))]
 

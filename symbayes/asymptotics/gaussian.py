@@ -37,7 +37,7 @@ _MAX_SYMBOLIC_SECOND_ORDER = 6
 
 @dataclass(frozen=True, eq=False)
 class Gaussian:
-    """`precision` is minus the Hessian at the peak, which is a regular maximum where the `conditions` hold."""
+    """`precision` is minus the Hessian at the peak, a regular maximum where the `conditions` hold."""
 
     peak: Peak
     precision: Array
@@ -108,7 +108,7 @@ def notation(name: str, target: Target) -> sp.Symbol:
 
 
 def record_gaussian_integral(gaussian: Gaussian) -> sp.Expr:
-    """The step from Taylor's expansion to a normal integral; and the log of that, in the symbols of the page."""
+    """The step from Taylor's expansion to a normal integral, and that integral's log in symbols."""
     target, length = gaussian.peak.target, len(gaussian.precision)
     curvature, determinant = notation("A", target), notation("D", target)
     if recording():
@@ -192,7 +192,7 @@ def require_smooth(target: Target) -> None:
     ]
     if jumping := spiked or [each.variable for each, _ in target.coordinates if each.support.discrete]:
         raise IrregularModelError(
-            f"{listing(jumping)} has point masses, so no normal approximates it. Use the posterior or the evidence."
+            f"{listing(jumping)} has point masses, so no normal approximates it. Use the exact posterior."
         )
     if target.kinked:
         raise IrregularModelError(
@@ -217,8 +217,8 @@ def _inside(peak: Peak) -> tuple[Peak, tuple[Condition, ...]]:
         )
     if any(value.has(sp.Max, sp.Min) for value in peak.point):
         raise IrregularModelError(
-            f"The maximum of the {target.noun} is at a boundary that the data set, so no normal approximates it. "
-            "Use the exact posterior."
+            f"The maximum of the {target.noun} is at a boundary that the data set, so no normal "
+            "approximates it. Use the exact posterior."
         )
     plain = sp.Tuple(target.prior, *([] if target.tangled else [target.likelihood]))
     gaps = [each.gap for axis in target.axes for each in axis.support.conditions(axis.variable)]
@@ -228,7 +228,8 @@ def _inside(peak: Peak) -> tuple[Peak, tuple[Condition, ...]]:
         value = shortened(peak.at(gap), target.facts)
         if value.is_zero or (not free(value) and value < 0):
             raise IrregularModelError(
-                f"The maximum of the {target.noun} is on a boundary or a kink, where {present(target.written(gap))} "
-                "is 0, so no normal approximates it. Use the exact posterior, or a parameter with no bounds."
+                f"The maximum of the {target.noun} is on a boundary or a kink, where "
+                f"{present(target.written(gap))} is 0, so no normal approximates it. Use the exact "
+                "posterior, or a parameter with no bounds."
             )
     return peak, tuple(dict.fromkeys(each for each in needs if not target.facts.holds(each)))

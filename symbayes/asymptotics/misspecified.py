@@ -173,14 +173,15 @@ def _sandwich(gaussian: Gaussian, products: Array, size: sp.Expr) -> Misspecific
         Equation(Label("J"), None, shown[0], "minus the mean second derivative of one log density"),
         Equation(Label("K"), None, shown[1], "the mean product of its scores"),
         Remark(
-            "By Taylor's expansion of the score, the estimate's error is the mean score divided by J. That mean "
-            "has the variance K/n, so n times the variance of the estimate tends to K, divided by J on each side."
+            "By Taylor's expansion of the score, the estimate's error is the mean score divided by J. "
+            "That mean has the variance K/n, so n times the variance of the estimate tends to K, divided "
+            "by J on each side."
         ),
         Equation(Label("sandwich"), None, shown[2], "the inverse of J, times K, times the inverse of J"),
         Heading("The penalty, and AIC"),
         Remark(
-            "The same expansion shows that the estimate's error raises the log likelihood of these data by half the "
-            "trace of K/J on average, and lowers that of as many new data by as much."
+            "The same expansion shows that the estimate's error raises the log likelihood of these data "
+            "by half the trace of K/J on average, and lowers that of as many new data by as much."
         ),
         Equation(Label("penalty"), None, penalty, "the trace of K times the inverse of J"),
         Remark(

@@ -23,8 +23,8 @@ def _limit(state: State) -> Gaussian:
     gaussian = gaussian_at(peak)
     record(
         Remark(
-            "The log likelihood grows with n and the log prior does not, so Taylor's expansion about the maximum "
-            "leaves a normal whose precision is A, the observed information of the whole sample."
+            "The log likelihood grows with n and the log prior does not, so Taylor's expansion about "
+            "the maximum leaves a normal whose precision is the observed information of the whole sample."
         )
     )
     return gaussian

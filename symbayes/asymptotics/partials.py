@@ -37,7 +37,7 @@ def _is_softplus(node: sp.Basic) -> bool:
 
 
 def _in_softpluses(expr: sp.Expr, symbols: Symbols) -> sp.Expr:
-    """y*z - softplus(z) loses its slope to rounding far out. With z = softplus(z) - softplus(-z), neither tail does."""
+    """Far out, y*z - softplus(z) loses its slope to rounding; so z becomes softplus(z) - softplus(-z)."""
     expr = expr.replace(_is_softplus, lambda node: _Softplus((node.args[0] - 1).args[0]))
     for node in expr.atoms(_Softplus):
         (z,), both = node.args, (node, _Softplus(-node.args[0]))
@@ -89,7 +89,7 @@ def _written_out(expr: sp.Expr) -> sp.Expr:
 
 
 class Partials:
-    """Functions of the values of `symbols` and then `columns`; if `guarded`, they meet the compiler's tolerance."""
+    """Functions of the values of `symbols` and then `columns`; `guarded` ones meet the tolerance."""
 
     def __init__(self, expr: sp.Expr, symbols: Symbols, columns: Symbols, guarded: bool) -> None:
         self._expr, self._symbols, self._guarded = expr, symbols, guarded

@@ -31,6 +31,7 @@ from symbayes.information.pivots import shortened
 from symbayes.numeric.compiler import evaluate
 from symbayes.numeric.newton import Summit
 from symbayes.numeric.optimize import maximize_scalar
+from symbayes.numeric.rows import RowSum
 
 _SCANNED_ROWS = 20_000  # A scan of one parameter's whole range takes some hundreds of passes over the rows.
 
@@ -169,15 +170,15 @@ def _at_ends(peak: Peak) -> list[sp.Expr]:
 
 def _no_maximum(target: Target, moving: list[sp.Expr]) -> IrregularModelError:
     return IrregularModelError(
-        f"The {target.noun} has no maximum: it keeps rising towards a limit of {listing(moving)}, as it does when "
-        "the data are separated or fitted exactly. Use more data, or a proper prior and its posterior."
+        f"The {target.noun} has no maximum: it keeps rising towards a limit of {listing(moving)}, as "
+        "when the data are separated or fitted exactly. Use more data, or a proper prior and its posterior."
     )
 
 
 def _not_identified(target: Target) -> IrregularModelError:
     return IrregularModelError(
-        f"The {target.noun} has no single smooth maximum in {listing(target.variables)}: its Hessian is singular. "
-        "The model is not identified by these data, or has a kink there. Drop or fix a parameter."
+        f"The {target.noun} has no single smooth maximum in {listing(target.variables)}: its Hessian "
+        "is singular. The model is not identified by these data, or has a kink. Drop or fix a parameter."
     )
 
 
@@ -185,7 +186,7 @@ def _profile(target: Target) -> Profile:
     return profile(target.log, target.axes, target.facts, target.tangled)
 
 
-def _record(found: Profile, target: Target) -> None:
+def _record(found: Profile, target: Target, *, checked: bool = True) -> None:
     for place, (log, axis, best) in enumerate(found.stages if recording() else ()):
         variable, slope = target.written(axis.variable), derivative(log, axis.variable)
         name, smooth = "g'" if target.with_prior else "ell'", not axis.support.discrete
@@ -198,7 +199,7 @@ def _record(found: Profile, target: Target) -> None:
             "it is monotone, so at an end of the range" if at_end else "where it turns from rising to falling"
         )
         record(Equation(Label(hat(variable).name), None, target.written(best), reason, target.facts))
-        if smooth and not at_end and not best.has(sp.Piecewise):
+        if checked and smooth and not at_end and not best.has(sp.Piecewise):
             there = target.written(substitute(slope, {axis.variable: best}))
             label = Label(name, (hat(variable),))
             record(Equation(label, there, sp.S.Zero, "as a check", target.facts, restates=True))
@@ -215,22 +216,24 @@ def _by_formula(target: Target) -> Peak | None:
     point = tuple(settle(bind(formula)) for formula in column)
     if not all(map(_is_finite, point)) or any(bind(spread).is_zero for spread in general.spreads):
         return None
-    _record(found, general)
+    _record(found, general, checked=len(column) > 1 or tuple(column) == point)
     for variable, formula, value in zip(target.variables, column, point, strict=True):
         if recording() and formula != value:
             parts = [*statistics_in(formula), *(s for s in free(formula) if s.is_Symbol and bind(s) != s)]
-            record(Equation(Label(hat(variable).name), None, formula, "", general.facts, restates=True))
+            if len(column) > 1:
+                record(Equation(Label(hat(variable).name), None, formula, "", general.facts))
             record(Binding(formula, tuple((part, bind(part)) for part in parts), value))
     return Peak(target, point)
 
 
 def _by_search(target: Target) -> Peak:
-    """With the numbers in: the closed forms that there are, then a scan of one parameter, or Newton's search."""
+    """With the numbers in: any closed forms, then a scan of one parameter, or Newton's search."""
     rows = sum(table.size for data in target.state.observed or () for table in data.tables)
     smooth = not target.kinked and not any(axis.support.discrete for axis in target.axes)
     if smooth and (len(target.tangled) > 1 or (target.tangled and rows > _SCANNED_ROWS)):
         return _by_newton(target)
-    found = profile(target.log, target.axes, target.facts, target.tangled)
+    distances = [node for node in target.log.atoms(RowSum) if node.is_extended_nonnegative]
+    found = profile(target.log, target.axes, target.facts.assume_positive(*distances), target.tangled)
     if len(found.remaining) > 1:
         if smooth:
             return _by_newton(target)
@@ -261,7 +264,8 @@ def _scanned(found: Profile, target: Target) -> tuple[dict[sp.Expr, sp.Expr], bo
         maxima = maximize_scalar(varying, symbol, *support.ends, discrete=support.discrete)
         if maxima[0].value == np.inf and not target.with_prior:
             raise _no_maximum(target, [target.written(symbol)])
-        if maxima[0].flat and np.isfinite(maxima[0].location):
+        # Between two middle observations, every value is a median.
+        if maxima[0].flat and not target.kinked and np.isfinite(maxima[0].location):
             raise _not_identified(target)
         ends, number = (
             {evaluate(end): end for end in support.ends},

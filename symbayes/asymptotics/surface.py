@@ -85,7 +85,7 @@ def plain_term(expr: sp.Expr, target: Target) -> Term:
 
 
 class Surfaces:
-    """A target's numeric functions. They leave out the `constant` of any sample that is known by statistics."""
+    """A target's numeric functions. They leave out the `constant` of a sample known by its statistics."""
 
     def __init__(self, target: Target) -> None:
         state = target.state

@@ -48,7 +48,7 @@ def _is_transformed(axis: Axis) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """The log likelihood, plus the log prior if `with_prior`. If `bound`, the values and the data are in it."""
+    """The log likelihood, plus the log prior if `with_prior`. If `bound`, values and data are in it."""
 
     state: State
     with_prior: bool
@@ -146,8 +146,8 @@ class Target:
         vector = self.bind(axis.variable)
         if getattr(axis.support, "kind", None) != "real" or not vector.rows.is_Integer:
             raise NoClosedFormError(
-                f"This is worked out for scalars and for real vectors of known length, and {axis.variable} is "
-                "neither. Write its entries as a tuple of symbols, or use the posterior or the evidence."
+                f"This is worked out for scalars and for real vectors of known length, and {axis.variable} "
+                "is neither. Write its entries as a tuple of symbols, or use the posterior or the evidence."
             )
         return (Axis(entry) for entry in vector.as_explicit())
 
@@ -240,7 +240,7 @@ class Target:
 
     @cached_property
     def log(self) -> sp.Expr:
-        """The whole target. In symbols, its squares are pooled, which keeps the formulas that follow short."""
+        """The whole target. In symbols, its squares are pooled, which keeps later formulas short."""
         log = self.likelihood + self.prior
         if self.tangled or not self.with_prior or len(self.axes) > _POOLED or free(log) <= set(self.symbols):
             return log

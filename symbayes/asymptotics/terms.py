@@ -15,6 +15,7 @@ from symbayes.algebra.symbols import free
 from symbayes.asymptotics.partials import Partials, partials
 from symbayes.asymptotics.predictors import in_predictors
 from symbayes.numeric.compiler import compile_float
+from symbayes.numeric.opaque import Opaque
 
 Array = np.ndarray
 
@@ -81,8 +82,7 @@ class Term:
         )
 
     def _partials(self, *, guarded: bool = False) -> Partials:
-        # A total such as n*log(p) cancels far more than one row does, and costs little to guard.
-        return partials(self.expr, self.symbols, tuple(self.columns), guarded or len(self.weights) == 1)
+        return partials(self.expr, self.symbols, tuple(self.columns), guarded)
 
     def _blocks(
         self, functions: Partials, points: Array, length: int = _BLOCK
@@ -113,7 +113,8 @@ class Term:
 
     def add_derivatives(self, point: Array, tensors: Sequence[Array]) -> None:
         """Add to each tensor the derivatives of the order that is its number of dimensions."""
-        functions = self._partials()
+        # The slope of a total such as n*log(p) cancels far more than one row's, and costs little to guard.
+        functions = self._partials(guarded=len(self.weights) == 1 and not self.expr.atoms(Opaque))
         wanted = [(tensor, each) for tensor in tensors for each in functions.of_order(tensor.ndim)]
         totals: list[Any] = [0.0] * len(wanted)
         for rows, designs, inputs in self._blocks(

@@ -45,9 +45,7 @@ def kl_divergence(p: Any, q: Any) -> sp.Expr:
     found = _mean_log_ratio(first, second, facts)
     if NEVER in found.conditions or found.value in (sp.oo, -sp.oo):
         record(
-            Remark(
-                "The first has mass where the second has none, or far heavier tails: the divergence is infinite."
-            )
+            Remark("The first has mass where the second has none, or far heavier tails, so it is infinite.")
         )
         return sp.oo
     value = _by_differences(_gathered(-found.value, facts), first, second, facts)
@@ -68,7 +66,7 @@ def kl_divergence(p: Any, q: Any) -> sp.Expr:
 
 
 def odds_decay_rate(likelihood: Any, true: Mapping[Any, Any], wrong: Mapping[Any, Any]) -> sp.Expr:
-    """How much the log posterior odds of the `wrong` values against the `true` ones fall with each observation.
+    """The fall, with each observation, in the log posterior odds of `wrong` values against `true` ones.
 
     It is KL(true || wrong), whatever the prior, so the odds shrink like exp(-n * rate).
 
@@ -81,8 +79,8 @@ def odds_decay_rate(likelihood: Any, true: Mapping[Any, Any], wrong: Mapping[Any
     rate = kl_divergence(density.subs(true), density.subs(wrong))
     record(
         Remark(
-            "Each observation adds its log likelihood ratio to the log odds. By the law of large numbers these "
-            "terms average minus the divergence, so the odds of the wrong values fall at the rate {0}.",
+            "Each observation adds its log likelihood ratio to the log odds. By the law of large numbers "
+            "these terms average minus the divergence, so the odds of the wrong values fall at the rate {0}.",
             (rate,),
         )
     )

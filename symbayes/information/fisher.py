@@ -117,9 +117,9 @@ def _require_regular(row: Law, structure: Structure) -> None:
     ]
     if moving := [axis.variable for axis in structure.axes if axis.key in free_in(bounds)]:
         raise IrregularModelError(
-            f"The support of {listing(axis.variable for axis in row.axes)} moves with {listing(moving)}, so the score "
-            "does not have mean 0, and its variance and minus its mean slope disagree. There is no Fisher "
-            "information; use the exact posterior."
+            f"The support of {listing(axis.variable for axis in row.axes)} moves with {listing(moving)}, "
+            "so the score does not have mean 0, and its variance and minus its mean slope disagree. There "
+            "is no Fisher information; use the exact posterior."
         )
     whole = free_in(row.integers)
     if stepped := [axis.variable for axis in structure.axes if axis.support.discrete or axis.key in whole]:
@@ -165,7 +165,7 @@ def _of_row(row: Law, symbols: tuple[sp.Symbol, ...], facts: Facts) -> sp.Immuta
 
 
 def _in_keywords(member: Member, symbols: tuple[sp.Symbol, ...]) -> tuple[Member, dict[sp.Expr, sp.Expr]]:
-    """The member with a symbol of its own for each keyword that holds a parameter, and what those stand for."""
+    """The member with a symbol for each keyword that holds a parameter, and what those stand for."""
     taken, values, shown = free_in(member.expressions), {}, []
     for keyword, value in member.parameters.items():
         if involves(symbols)(value):
@@ -240,6 +240,6 @@ def _require_no_jump(scores: list[sp.Expr], mean: Any, facts: Facts) -> None:
         points = probes(leaves([value]), facts, 3, scale=2)
         if any(abs(evaluate(substitute(value + 1, point)) - 1) > 1e-8 for point in points):
             raise IrregularModelError(
-                "The density jumps at a point that moves with a parameter, so the score does not have mean 0 and "
-                "there is no Fisher information. Use the exact posterior."
+                "The density jumps at a point that moves with a parameter, so the score does not have mean 0 "
+                "and there is no Fisher information. Use the exact posterior."
             )

@@ -105,7 +105,7 @@ def _by_cofactors(rows: list[list[sp.Expr]]) -> sp.Expr:
 
 
 def _is_singular(found: Information, structure: Structure) -> bool:
-    """Whether it is singular at a test point, with a few rows of different covariates. Algebra can miss that."""
+    """Whether it is singular at a test point, with a few different rows. Algebra can miss that."""
     length, indices = found.row.rows, {limit[0] for limit in structure.limits}
     if length == 1 or found.row.is_diagonal():
         return False
@@ -180,7 +180,7 @@ def _factor(kernel: Formula, mass: Solved | None, facts: Facts) -> Law:
 
 
 def _has_heavy_tail(kernel: Formula) -> bool:
-    """A kernel that falls no faster than 1/t diverges. Far out it is a small difference, which floats lose."""
+    """A kernel that falls no faster than 1/t diverges. Far out, quadrature loses it to rounding."""
     for point in probes([axis.symbol for axis in kernel.axes], kernel.facts, 1, scale=2):
         for axis in (axis for axis in kernel.axes if axis.variable == axis.symbol):
             others = {symbol: value for symbol, value in point.items() if symbol != axis.symbol}

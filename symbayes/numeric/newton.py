@@ -19,7 +19,8 @@ class Summit(NamedTuple):
     """Where a search ended, and how.
 
     At a "maximum", the Hessian in the coordinates that are not at an end is negative definite. In an
-    "escape" the function goes on rising while the `moving` coordinates grow. A "ridge" is level or not smooth.
+    "escape" the function goes on rising while the `moving` coordinates grow. A "ridge" is level, or
+    not smooth.
     """
 
     point: Array

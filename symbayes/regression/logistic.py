@@ -19,7 +19,7 @@ _TILE = 2_048
 
 
 class LogisticRegression(Model):
-    """A model whose `observe` takes the columns as one matrix `X`, and whose coefficients are named "beta"."""
+    """A model whose `observe` takes the columns as one matrix `X`, with the coefficients "beta"."""
 
     _names: tuple[str, ...]
 

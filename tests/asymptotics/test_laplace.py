@@ -46,12 +46,23 @@ def test_the_scale_matters():
     "observed",
     [
         lambda n: NORMAL.observe([1, 2, 4.5], weights=n),
-        lambda n: sb.Model(sb.Gamma(x, shape=a, rate=b), sb.Exponential(a, rate=1), sb.Exponential(b, rate=1)).observe([1, 2, 7], weights=n),
-        lambda n: sb.Model(sb.Cauchy(x, location=m, scale=1), sb.Normal(m, mean=0, sd=3)).observe([1, 1.5, 3], weights=n),
-        lambda n: sb.Model(sb.Normal(x, mean=m, sd=1), sb.Cauchy(m, location=0, scale=1).truncate(0)).observe([1, 2], weights=n).observe(x > 3, weights=n),
-        lambda n: sb.Model(sb.Bernoulli(x, p=p), sb.Mixture([(0.5, sb.Beta(p, alpha=2, beta=8)), (0.5, sb.Beta(p, alpha=4, beta=2))])).observe([0, 0, 1], weights=n),
+        lambda n: sb.Model(
+            sb.Gamma(x, shape=a, rate=b), sb.Exponential(a, rate=1), sb.Exponential(b, rate=1)
+        ).observe([1, 2, 7], weights=n),
+        lambda n: sb.Model(sb.Cauchy(x, location=m, scale=1), sb.Normal(m, mean=0, sd=3)).observe(
+            [1, 1.5, 3], weights=n
+        ),
+        lambda n: (
+            sb.Model(sb.Normal(x, mean=m, sd=1), sb.Cauchy(m, location=0, scale=1).truncate(0))
+            .observe([1, 2], weights=n)
+            .observe(x > 3, weights=n)
+        ),
+        lambda n: sb.Model(
+            sb.Bernoulli(x, p=p),
+            sb.Mixture([(0.5, sb.Beta(p, alpha=2, beta=8)), (0.5, sb.Beta(p, alpha=4, beta=2))]),
+        ).observe([0, 0, 1], weights=n),
     ],
-)  # fmt: skip
+)
 def test_the_errors_fall_at_their_orders(observed):
     def errors(model):
         found = (model.laplace(), model.laplace(order=2), model.evidence_expansion())

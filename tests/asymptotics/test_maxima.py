@@ -65,6 +65,14 @@ def test_searches_in_any_units(family, peer, shift, unit):
     np.testing.assert_allclose((floats(best) - [shift, 0]) / unit, peer.fit(SAMPLE), rtol=1e-4)
 
 
+@pytest.mark.parametrize("data", [SAMPLE, SAMPLE[1:], np.array([1, 2, 4, 9])])
+def test_a_kinked_likelihood_peaks_at_a_median(data):
+    model = flat(sb.Laplace(x, location=m, scale=s), m, s).observe(data)
+    assert float(model.aic()) == pytest.approx(
+        4 - 2 * stats.laplace(*stats.laplace.fit(data)).logpdf(data).sum()
+    )
+
+
 def test_gamma_from_a_summary():
     summary = sb.Summary(n=60, sum=SAMPLE.sum(), sums={sp.log(x): np.log(SAMPLE).sum()})
     shape, _, scale = stats.gamma.fit(SAMPLE, floc=0)

@@ -13,13 +13,28 @@ AT = {a: 1.5, b: 2.5, s: 0.75, t: 2}
     ("p", "q", "first", "second"),
     [
         (sb.Normal(x, mean=a, sd=s), sb.Normal(x, mean=b, sd=t), stats.norm(1.5, 0.75), stats.norm(2.5, 2)),
-        (sb.Gamma(x, shape=a, rate=s), sb.Gamma("z", shape=b, rate=t), stats.gamma(1.5, 0, 4 / 3), stats.gamma(2.5, 0, 0.5)),
+        (
+            sb.Gamma(x, shape=a, rate=s),
+            sb.Gamma("z", shape=b, rate=t),
+            stats.gamma(1.5, 0, 4 / 3),
+            stats.gamma(2.5, 0, 0.5),
+        ),
         (sb.Beta(x, alpha=a, beta=b), sb.Exponential(x, rate=t), stats.beta(1.5, 2.5), stats.expon(0, 0.5)),
         (sb.Normal(x, mean=0, sd=1), sb.Cauchy(x, location=0, scale=1), stats.norm(), stats.cauchy()),
-        (sb.Laplace(x, location=a, scale=1), sb.Laplace(x, location=b, scale=1), stats.laplace(1.5), stats.laplace(2.5)),
-        (sb.Uniform(x, lower=0, upper=a), sb.Uniform(x, lower=0, upper=b), stats.uniform(0, 1.5), stats.uniform(0, 2.5)),
+        (
+            sb.Laplace(x, location=a, scale=1),
+            sb.Laplace(x, location=b, scale=1),
+            stats.laplace(1.5),
+            stats.laplace(2.5),
+        ),
+        (
+            sb.Uniform(x, lower=0, upper=a),
+            sb.Uniform(x, lower=0, upper=b),
+            stats.uniform(0, 1.5),
+            stats.uniform(0, 2.5),
+        ),
     ],
-)  # fmt: skip
+)
 def test_matches_quadrature(p, q, first, second):
     ends = first.interval(1 - 1e-14)
     expected = integrate.quad(lambda v: first.pdf(v) * (first.logpdf(v) - second.logpdf(v)), *ends, limit=200)

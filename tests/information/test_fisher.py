@@ -1,4 +1,4 @@
-"""Fisher matrices, against quadrature of squared scores that are taken by differences of SciPy's densities."""
+"""Fisher matrices, against quadrature of squared scores taken by differences of SciPy's densities."""
 
 import numpy as np
 import pytest
@@ -20,7 +20,11 @@ CASES = {
     "gamma by its mean": (sb.Gamma(x, shape=a, rate=a / b), (a, b), lambda a, b: stats.gamma(a, 0, b / a)),
     "inverse gamma": (sb.InverseGamma(x, shape=a, scale=b), (a, b), lambda a, b: stats.invgamma(a, 0, b)),
     "beta": (sb.Beta(x, alpha=a, beta=b), (a, b), lambda a, b: stats.beta(a, b)),
-    "inverse Gaussian": (sb.InverseGaussian(x, mean=a, shape=b), (a, b), lambda a, b: stats.invgauss(a / b, 0, b)),
+    "inverse Gaussian": (
+        sb.InverseGaussian(x, mean=a, shape=b),
+        (a, b),
+        lambda a, b: stats.invgauss(a / b, 0, b),
+    ),
     "Weibull": (sb.Weibull(x, shape=a, scale=b), (a, b), lambda a, b: stats.weibull_min(a, 0, b)),
     "Gumbel": (sb.Gumbel(x, location=a, scale=b), (a, b), lambda a, b: stats.gumbel_r(a, b)),
     "Cauchy": (sb.Cauchy(x, location=a, scale=b), (a, b), lambda a, b: stats.cauchy(a, b)),
@@ -34,11 +38,27 @@ CASES = {
     "geometric": (sb.Geometric(x, p=c, start=1), (c,), lambda c: stats.geom(c)),
     "negative binomial": (sb.NegativeBinomial(x, successes=a, p=c), (a, c), lambda a, c: stats.nbinom(a, c)),
     "truncated": (sb.Normal(x, mean=c, sd=1).truncate(0), (c,), lambda c: stats.truncnorm(-c, np.inf, c)),
-    "typed Rayleigh": (sb.Density(x / b**2 * sp.exp(-(x**2) / (2 * b**2)), HALF), (b,), lambda b: stats.rayleigh(0, b)),
-    "typed log-logistic": (sb.Density(a / b * (x / b) ** (a - 1) / (1 + (x / b) ** a) ** 2, HALF), (a, b), lambda a, b: stats.fisk(a, 0, b)),
-    "typed Frechet": (sb.Density(a / b * (x / b) ** (-a - 1) * sp.exp(-((x / b) ** -a)), HALF), (a, b), lambda a, b: stats.invweibull(a, 0, b)),
-    "typed secant": (sb.Density(1 / (sp.pi * b * sp.cosh((x - a) / b)), LINE), (a, b), lambda a, b: stats.hypsecant(a, b)),
-}  # fmt: skip
+    "typed Rayleigh": (
+        sb.Density(x / b**2 * sp.exp(-(x**2) / (2 * b**2)), HALF),
+        (b,),
+        lambda b: stats.rayleigh(0, b),
+    ),
+    "typed log-logistic": (
+        sb.Density(a / b * (x / b) ** (a - 1) / (1 + (x / b) ** a) ** 2, HALF),
+        (a, b),
+        lambda a, b: stats.fisk(a, 0, b),
+    ),
+    "typed Frechet": (
+        sb.Density(a / b * (x / b) ** (-a - 1) * sp.exp(-((x / b) ** -a)), HALF),
+        (a, b),
+        lambda a, b: stats.invweibull(a, 0, b),
+    ),
+    "typed secant": (
+        sb.Density(1 / (sp.pi * b * sp.cosh((x - a) / b)), LINE),
+        (a, b),
+        lambda a, b: stats.hypsecant(a, b),
+    ),
+}
 
 
 def scores(log_density, values):
