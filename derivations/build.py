@@ -14,7 +14,11 @@ from symbayes.explanation.pdf import compile_pdf
 from symbayes.printing.formats import latex_document
 from symbayes.printing.names import latex_text, markdown_text
 
-SCRIPTS = sorted(path for path in Path(__file__).parent.glob("*.py") if path.name != "build.py")
+FOLDER = Path(__file__).parent
+INDEX = (FOLDER / "README.md").read_text(encoding="utf-8")
+SCRIPTS = sorted(
+    set(FOLDER.glob("*.py")) - {FOLDER / "build.py"}, key=lambda path: INDEX.find(f"[{path.stem}]")
+)
 
 
 class Entry(NamedTuple):

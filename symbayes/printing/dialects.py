@@ -191,7 +191,9 @@ class Latex(MatrixArrangement, LatexPrinter):
     def product(self, factors: Sequence[str], *, spaced: bool = False) -> str:
         text = "".join(factors[:1])
         for left, right in pairwise(factors):
-            if re.match(r"\d", right) or (self.values and right.startswith(r"\frac")):
+            if re.match(r"\d", right) or (
+                right.startswith(r"\frac") and (self.values or left.startswith(r"\frac"))
+            ):
                 text += r" \cdot "
             else:
                 text += r" \, " if spaced or r"\text" in left + right or r"\mathrm" in left + right else " "
@@ -272,7 +274,8 @@ class Latex(MatrixArrangement, LatexPrinter):
                 for _, *ends in reversed(expr.limits)
             ]
         steps = [rf"\, d{self._differential(limit[0])}" for limit in expr.limits]
-        return " ".join([*signs, self.operand(expr.function), *steps])
+        with self.setting(unknowns=self.unknowns | set(expr.variables)):
+            return " ".join([*signs, self.operand(expr.function), *steps])
 
     def _print_WrittenIntegral(self, expr: WrittenIntegral) -> str:
         return rf"\int {self.operand(expr.args[0])} \, d{self._print(expr.args[1])}"

@@ -195,7 +195,8 @@ class Arrangement:
             return self._print(expr - amount * _LOG_PI - amount * _LOG_TWO + amount * sp.log(2 * sp.pi))
         if len(expr.args) == 2 and expr.args[0] == 1 and isinstance(expr.args[1], sp.exp | Exp):
             return self._sum(expr.args)
-        return self._sum(sorted(expr.args, key=self._term_order))
+        first, *rest = sorted(expr.args, key=self._term_order)
+        return self._sum([first, *sorted(rest, key=lambda term: bool(term.is_Number))])
 
     def _print_WrittenSum(self, expr: WrittenSum) -> str:
         return self._sum(expr.args) or "0"
@@ -293,7 +294,9 @@ class Arrangement:
             # A flat prior shows as 1, but once is enough.
             terms = [term for term in log_expr.args if term != 0]
             terms = log_expr.args if len(log_expr.args) == 2 else terms
-            return self.times.join(map(self.exponentiated, terms)) or "1"
+            texts = [self.exponentiated(term) for term in terms]
+            closed = [self.brackets(text) if r"\prod" in text else text for text in texts[:-1]]
+            return self.times.join(closed + texts[-1:]) or "1"
         if log_expr.is_Number and (log_expr.is_Float or not log_expr.is_finite or log_expr == 0):
             return self._print(sp.exp(log_expr))
         if isinstance(log_expr, sp.Piecewise):

@@ -159,6 +159,9 @@ class _Writer:
     def equation(self, step: Equation) -> None:
         page, rows = self.page, self.page.rows
         of, given = (tuple(map(self.glossary.short, side)) for side in (step.label.of, step.label.given))
+        # A whole sample depends on every entry of an indexed parameter.
+        whole = bool(of) and all(isinstance(each, sp.IndexedBase) for each in of)
+        given = tuple(each.base if whole and each.is_Indexed else each for each in given)
         about_result = page.subject is not None and step.label.name in ("E", "P", "Var")
         label = Label(step.label.name, of, given or (page.data if about_result else ()))
         continues = label == page.label and bool(rows)
