@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 import statsmodels.api as sm
 import sympy as sp
+from harness import Row, best_time, faster, within
 
 import symbayes as sb
-from benchmarks.harness import Row, best_time, faster, within
 
 
 def _models() -> dict[str, Callable[[], sb.Model]]:

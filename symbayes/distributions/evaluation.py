@@ -19,7 +19,12 @@ from symbayes.algebra.substitution import make_sum, substitute
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free, listing
 from symbayes.distributions.matrix.evaluation import vector_density_at
-from symbayes.distributions.matrix.functions import matrix_function, needs_matrices, source_with_matrices
+from symbayes.distributions.matrix.functions import (
+    MatrixDensityFunction,
+    MatrixFunction,
+    needs_matrices,
+    source_with_matrices,
+)
 from symbayes.errors import DataError, ModelError
 from symbayes.integration.laws import Atom, Law, Member, Plate
 from symbayes.integration.matrix.laws import is_of_vectors
@@ -290,7 +295,9 @@ def lambdify(args: Any, expr: Any, digits: int | None = None) -> Callable[..., A
     """
     law = _law_of(expr)
     if needs_matrices(law or expr, args):
-        return matrix_function(args, law or expr, digits)
+        if law is None:
+            return MatrixFunction(args, expr, digits)
+        return MatrixDensityFunction(args, law, digits, log_density_function)
     return formula_function(args, expr, digits) if law is None else log_density_function(law, args, digits)
 
 

@@ -23,6 +23,7 @@ from symbayes.algebra.symbols import free
 from symbayes.errors import ModelError, suggestion
 from symbayes.integration.laws import Law
 from symbayes.numeric.compiler import compile_float
+from symbayes.testing.matrices import Constraint, constraints_in, meet
 
 Point = dict[str, Any]
 Size = Literal["ordinary", "large", "small"]
@@ -68,6 +69,7 @@ class Domain:
     integers: frozenset[str] = frozenset()
     choices: tuple[tuple[str, tuple[sp.Expr, ...]], ...] = ()
     last: tuple[str, ...] = ()  # drawn after the others, in this order, since their ranges depend on those
+    constraints: tuple[Constraint, ...] = ()
 
     def __or__(self, other: Domain) -> Domain:
         return Domain(
@@ -75,17 +77,22 @@ class Domain:
             self.integers | other.integers,
             self.choices + other.choices,
             tuple(dict.fromkeys(self.last + other.last)),
+            self.constraints + other.constraints,
         )
 
     @staticmethod
     def of(conditions: Iterable[Condition], integers: Iterable[sp.Expr] = ()) -> Domain:
         """Conditions on a whole sample are left out: the formula refuses the draws that break them."""
-        local = (each for each in conditions if not each.gap.has(*_OVER_ROWS))
+        constraints, local = constraints_in(each for each in conditions if not each.gap.has(*_OVER_ROWS))
         plain = (Condition(_by_names(each.gap), each.strict) for each in local)
         whole = (
-            name_of(each) for each in integers if isinstance(each, sp.Symbol | sp.Indexed | sp.IndexedBase)
+            name_of(each)
+            for each in integers
+            if isinstance(each, sp.Symbol | sp.Indexed | sp.IndexedBase | sp.MatrixSymbol)
         )
-        return Domain(tuple(each for each in plain if free(each.gap)), frozenset(whole))
+        return Domain(
+            tuple(each for each in plain if free(each.gap)), frozenset(whole), constraints=constraints
+        )
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -98,6 +105,7 @@ class Domain:
             frozenset(name(each, each) for each in self.integers),
             tuple((name(each, each), points) for each, points in self.choices),
             tuple(name(each, each) for each in self.last),
+            self.constraints,
         )
 
     def holds(self, point: Point) -> bool:
@@ -148,6 +156,8 @@ class Domain:
                 point[name] = self._draw_one(
                     name, shapes.get(name, ()), sizes.get(name, "ordinary"), random, point
                 )
+            if self.constraints:
+                meet(self.constraints, point, self.integers, random)
             if self.holds(point):
                 return point
             free_order = [name for name in order if name not in self.last]
@@ -214,7 +224,7 @@ def _between(lower: float, upper: float, size: Size, whole: bool, random: Random
 
 
 def of_law(law: Law) -> Domain:
-    conditions, integers = list(law.requirements), list(law.integers)
+    conditions, integers = [*law.requirements, *law.ties], list(law.integers)
     for axis in law.axes:
         conditions += axis.facts.known
         integers += axis.facts.integers

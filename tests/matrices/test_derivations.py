@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import sympy as sp
-from scipy import stats
+from scipy import integrate, stats
 
 import symbayes as sb
 
@@ -315,3 +315,33 @@ def test_information_of_the_multinomial():
 def test_recorded_steps_hold(question):
     model = sb.Model(Normal(x, mean=mu, covariance=Sigma), *VECTORS["normal-inverse-Wishart"][1])
     assert sb.explain(getattr(model, question)).verify()
+
+
+def test_a_spherical_normal_is_repeated_like_any_other():
+    spherical = sp.Identity(d)
+    model = sb.Model(Normal(x, mean=mu, covariance=spherical), Normal(mu, mean=m0, covariance=spherical))
+    assert list(model.subs(m0=[0, 0]).observe([[1, 2], [2, 4]]).posterior().mean()) == [1, 2]
+
+
+def test_a_correlation_has_a_numeric_posterior():
+    r, rows = sp.Symbol("r"), [[1, 0.8], [-0.5, -0.9], [0.3, 0.6]]
+    pair = Normal(sp.symbols("u v"), mean=[0, 0], covariance=[[1, r], [r, 1]])
+    model = sb.Model(pair, sb.Uniform(r, lower=-1, upper=1)).observe(rows)
+    wanted = integrate.quad(lambda r: np.exp(normal(rows, cov=[[1, r], [r, 1]]).sum()) / 2, -0.9999, 0.9999)[
+        0
+    ]
+    assert float(model.evidence()) == pytest.approx(wanted, rel=1e-7)
+
+
+def test_a_mixture_of_dirichlets_stays_on_the_simplex():
+    ps, xs = sp.symbols("p1:4"), sp.symbols("x1:4")
+    prior = sb.Mixture([(0.5, sb.Dirichlet(ps, alpha=[k] * 3)) for k in (1, 5)])
+    posterior = sb.Model(sb.Multinomial(xs, trials=10, p=ps), prior, n=1).observe([3, 5, 2]).posterior()
+    masses = np.array([stats.dirichlet_multinomial.pmf([3, 5, 2], [k] * 3, 10) for k in (1, 5)])
+    assert float(posterior.mean()[0]) == pytest.approx(masses @ [4 / 13, 8 / 25] / masses.sum())
+    assert posterior.pdf([0.2, 0.3, 0.6]) == 0
+
+
+def test_the_number_of_trials_is_known():
+    with pytest.raises(sb.ModelError, match="add up"):
+        sb.Model(sb.Multinomial(("u", "v"), trials="t", p=[0.5, 0.5]), sb.Poisson("t", rate=3))

@@ -131,3 +131,19 @@ def test_compiled_formulas_check_shapes():
     form = sb.lambdify([A, v, m], v.T * A * (v - m))(S, np.reshape(P, (3, 1)), MEAN)
     assert form.shape == (1, 1)
     assert form.item() == pytest.approx(P @ S @ np.subtract(P, MEAN))
+
+
+def test_check_draws_covariances_and_probabilities():
+    v, C = sp.MatrixSymbol("v", 2, 1), sp.MatrixSymbol("C", 2, 2)
+    normal = sb.MultivariateNormal(v, mean=[0, 0], covariance=C)
+    assert sb.check(lambda v, C: stats.multivariate_normal(cov=C).logpdf(v.ravel()), [v, C], normal)
+    assert sb.check(lambda v: stats.dirichlet([2, 3]).logpdf(v.ravel()), [v], sb.Dirichlet(v, alpha=[2, 3]))
+    assert not sb.check(
+        lambda v: stats.dirichlet([3, 2]).logpdf(v.ravel()), [v], sb.Dirichlet(v, alpha=[2, 3])
+    )
+
+
+def test_a_matrix_density_cannot_be_typed():
+    C = sp.MatrixSymbol("C", 2, 2)
+    with pytest.raises(sb.ModelError, match="named family"):
+        sb.Density(sp.exp(-sp.Trace(C)), C)

@@ -11,7 +11,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from symbayes.algebra.facts import Condition, Facts
 from symbayes.algebra.intervals import ANYTHING, NONNEGATIVE, POSITIVE, Range
 from symbayes.algebra.matrix import products
-from symbayes.algebra.matrix.entries import can_write, determinant, entries, entry, has_sizes
+from symbayes.algebra.matrix.entries import MAX_INVERTED, can_write, determinant, entries, entry, has_sizes
 from symbayes.algebra.matrix.numbers import MAX_EXACT_SIZE, Numbers, to_sympy
 from symbayes.algebra.matrix.products import Matrix, Unit, Word, as_numbers, core, is_identity, is_zero, terms
 from symbayes.algebra.special import LogGamma
@@ -228,6 +228,9 @@ def definite(matrix: Matrix) -> list[Condition]:
         return [Condition(scalar), *definite(inner.arg)]
     if isinstance(inner, sp.MatrixBase) and products.is_diagonal(inner):
         return [Condition(scalar), *map(Condition, inner.diagonal())]
+    if isinstance(inner, sp.MatrixBase) and inner.rows <= MAX_INVERTED:
+        minors = (sp.Mul(*determinant(inner[:k, :k])) for k in range(1, inner.rows + 1))
+        return [Condition(scalar), *map(Condition, minors)]
     return [Condition(scalar), Condition(LeastPivot.of(inner))]
 
 

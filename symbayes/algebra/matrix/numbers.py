@@ -290,7 +290,7 @@ class Columns(sp.MatrixExpr):
         return self.gram, self.place.start, self.place.stop
 
     def _hashable_content(self) -> tuple[Any, ...]:
-        return self.place.start, self.place.stop, self.gram.names, self.gram.products
+        return self.place.start, self.place.stop, self.gram.names, self.gram.products, self.gram.count
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -92,6 +92,8 @@ def _joined(scalar: sp.Expr, word: Word) -> Matrix:
 
 def as_numbers(matrix: Matrix) -> Numbers | None:
     """The matrix as `Numbers`, if it is known in full."""
+    if isinstance(matrix, Numbers):
+        return matrix
     scalar, word = split(matrix)
     (leaf, *others) = word
     if others or free(matrix):

@@ -53,9 +53,16 @@ def _by_axis(law: Law, point: Any) -> dict[Axis, Any]:
     return {axis: given[str(axis.variable)] for axis in law.axes}
 
 
+def _floats(value: Any) -> np.ndarray:
+    try:
+        return np.asarray(value, dtype=float)
+    except (TypeError, ValueError):
+        raise DataError("A point is an array of numbers, with rows of equal length.") from None
+
+
 def _columns(value: Any, size: int, name: object) -> np.ndarray:
     """One column, or many whose entries lie along the last axis."""
-    array = np.asarray(value, dtype=float)
+    array = _floats(value)
     if array.shape == (size, 1):
         return array
     if array.shape[-1:] != (size,):
@@ -66,10 +73,10 @@ def _columns(value: Any, size: int, name: object) -> np.ndarray:
 def _array(axis: Axis, value: Any) -> np.ndarray:
     variable = axis.variable
     if not variable.is_Matrix:
-        return np.asarray(value, dtype=float)
+        return _floats(value)
     if getattr(axis.support, "kind", None) != "definite":
         return _columns(value, int(variable.rows), variable)
-    if (array := np.asarray(value, dtype=float)).shape[-2:] != variable.shape:
+    if (array := _floats(value)).shape[-2:] != variable.shape:
         raise DataError(f"A value of {variable} is {variable.rows} by {variable.cols}, not {array.shape}.")
     return array
 
@@ -117,7 +124,11 @@ def log_density_formula(law: Law, point: Any) -> sp.Expr:
     for axis, value in values.items():
         if axis.variable.is_Matrix:
             named = isinstance(value, str)
-            point = sp.MatrixSymbol(value, *axis.variable.shape) if named else as_matrix(value, "The point")
+            point = (
+                sp.MatrixSymbol(as_scalar(value).name, *axis.variable.shape)
+                if named
+                else as_matrix(value, "The point")
+            )
             numbers = [] if point.has(sp.MatrixSymbol) or not axis.support.discrete else list(entries(point))
         else:
             numbers = [point := as_scalar(value)]

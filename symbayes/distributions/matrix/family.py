@@ -13,9 +13,11 @@ from symbayes.algebra.results import present
 from symbayes.algebra.symbols import by_name, free, free_in
 from symbayes.distributions.density import Density, names_among
 from symbayes.distributions.family import usage
-from symbayes.errors import ModelError, suggestion
+from symbayes.errors import LimitError, ModelError, suggestion
 from symbayes.integration.binding import broken, check_parameters
 from symbayes.integration.matrix.laws import COVARIANCE, MatrixMember, MatrixRule, Shaped, register
+
+MAX_TUPLE = 100
 
 
 class MatrixFamily(Density, MatrixRule):
@@ -89,6 +91,8 @@ def _read_variable(cls: Any, variable: Any) -> sp.Basic:
         return variable
     if isinstance(variable, tuple | list | sp.Tuple | sp.MatrixBase) and cls.kind != "definite":
         symbols = sp.Tuple(*map(as_scalar, variable))
+        if len(symbols) > MAX_TUPLE:
+            raise LimitError(f"A tuple may have {MAX_TUPLE} symbols. Use a MatrixSymbol for a longer vector.")
         if symbols and len(set(symbols)) == len(symbols) and all(map(free, symbols)):
             return symbols
     kinds = (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -130,17 +130,19 @@ def _one_at_a_time(expr: sp.Basic, arrays: dict[sp.Basic, Any]) -> np.ndarray:
 
 
 class MatrixDensityFunction:
-    """A log density. Its variables take one value or many, and its parameters one."""
+    """A log density. `scalar` compiles that of scalar variables, once the matrices in it are known."""
 
-    def __init__(self, args: Any, law: Law, digits: int | None) -> None:
-        self._law, self._digits = law, digits
+    def __init__(self, args: Any, law: Law, digits: int | None, scalar: Callable[..., Any]) -> None:
+        self._law, self._digits, self._scalar = law, digits, scalar
         self._arguments = _Arguments(args, law.symbols | {axis.key for axis in law.axes})
 
     def __call__(self, *values: Any) -> Any:
         variables = [axis.variable for axis in self._law.axes]
         known, arrays = self._arguments.read(values, variables)
-        if others := [key for key in arrays if key not in variables and key in self._arguments.needed]:
-            raise DataError(f"Beside matrices, {listing(others)} takes one finite number at a time.")
+        if any(np.ndim(arrays[key]) for key in arrays.keys() - variables):
+            return self._for_each(values)
+        if others := arrays.keys() - variables:
+            raise ModelError(f"The density needs a finite value for {listing(others)}.")
         for variable in (each for each in variables if each.is_Matrix):
             shape = np.shape(arrays[variable])
             length = shape[0] if len(shape) == 2 and shape[1] == 1 else shape[-1] if shape else 1
@@ -150,7 +152,9 @@ class MatrixDensityFunction:
         law = self._law.map(binder(known))
         check_parameters(law)
         point = {str(variable): arrays[variable] for variable in variables}
-        if self._digits is None and is_of_vectors(law):
+        if not is_of_vectors(law):
+            return self._scalar(law, variables, self._digits)(*point.values())
+        if self._digits is None:
             return vector_density_at(law, point, log=True)
         exact = {
             name: as_matrix(value, name, data=True) if np.ndim(value) else value
@@ -158,9 +162,16 @@ class MatrixDensityFunction:
         }
         return formula_function([], log_density_formula(law, exact), self._digits)()
 
-
-def matrix_function(args: Any, subject: Any, digits: int | None) -> Any:
-    return (MatrixDensityFunction if isinstance(subject, Law) else MatrixFunction)(args, subject, digits)
+    def _for_each(self, values: Sequence[Any]) -> np.ndarray:
+        """Scalar arguments broadcast against each other, with one value of each matrix."""
+        pairs = dict(zip(self._arguments.symbols, unpacked(self._arguments.shape, values), strict=True))
+        scalars = [symbol for symbol in pairs if not symbol.is_Matrix]
+        single = MatrixDensityFunction(list(pairs), self._law, self._digits, self._scalar)
+        points = np.broadcast(*(pairs[symbol] for symbol in scalars), 0)
+        results = np.array(
+            [single(*(pairs | dict(zip(scalars, at, strict=False))).values()) for at in points]
+        )
+        return results.reshape(*points.shape, *results.shape[1:])
 
 
 def source_with_matrices(args: Any, subject: Any) -> str:

@@ -21,7 +21,7 @@ from symbayes.distributions import sampling
 from symbayes.errors import ImproperError, ModelError, NoClosedFormError
 from symbayes.integration.elimination import factors_in, marginal
 from symbayes.integration.expectation import Expected
-from symbayes.integration.laws import Law, chain
+from symbayes.integration.laws import Law, Mix, chain
 from symbayes.integration.matrix.laws import MatrixMember, Moment, is_of_vectors
 from symbayes.integration.matrix.parts import in_entries
 from symbayes.integration.moments import entropy as scalar_entropy
@@ -158,6 +158,7 @@ def support(density: Any, method: Callable[..., Any]) -> sp.Set:
         if not is_of_vectors(factor):
             sets += [axis.support.map(present).as_set() for axis in factor.axes]
             continue
+        factor = factor.components[0] if isinstance(factor, Mix) else factor
         axis = factor.axes[0]
         variable = getattr(factor, "variable", axis.variable)
         conditions = [each for own in factor.axes for each in own.support.conditions(own.variable)]

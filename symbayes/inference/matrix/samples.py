@@ -23,6 +23,15 @@ def is_summarised(law: Law) -> bool:
     """Whether observations are known by matrices. A law that is written out is otherwise like any other."""
     if not isinstance(law, MatrixMember) or law.variable.has(sp.Indexed):
         return False
+    if not law.symbols.isdisjoint(
+        index for each in sp.Tuple(*law.values).atoms(sp.Indexed) for index in each.indices
+    ):
+        if law.is_explicit:
+            return False
+        raise NoClosedFormError(
+            f"The parameters of {law.variable} differ from row to row. Write it with tuples of symbols, "
+            "or stack the rows into one vector."
+        )
     return not law.is_explicit or (law.rule.kind == "real" and law.rule.log_sample is not None)
 
 
@@ -112,4 +121,4 @@ def design_of(law: Law) -> list[sp.MatrixSymbol] | None:
     firsts = list(dict.fromkeys(word[0] for word in words))
     others = free_in([split(law.values[1])[0], *(letter for word in words for letter in word[1:])])
     plain = all(isinstance(first, sp.MatrixSymbol) and first.cols != law.size for first in firsts)
-    return firsts if plain and others.isdisjoint(firsts) else None
+    return firsts if plain and others.isdisjoint(firsts) and any(word[1:] for word in words) else None

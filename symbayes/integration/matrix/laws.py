@@ -17,6 +17,7 @@ from symbayes.algebra.matrix.reading import dimensions
 from symbayes.algebra.matrix.support import Kind, MatrixSupport
 from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import free, free_in
+from symbayes.errors import ModelError
 from symbayes.integration.family import Domain, FamilyRule
 from symbayes.integration.laws import Chain, Change, Law, Member
 
@@ -75,7 +76,7 @@ class MatrixRule(FamilyRule):
     """A family's mathematics. The static methods take the parameters by keyword.
 
     Required: `keywords`, `kind`, `log_formula(x, **p)`, `fit_matrix(kernel)`, the `Moment`s `first_moment`,
-    `spread` and `peak`, and `draw(rng, count, **arrays)`, where a covariance comes as a square root. Optional:
+    `spread` and `peak`, and `draw(rng, count, **arrays)`, which gets a covariance's square root. Optional:
 
     - `log_sample(statistics, **p)`: the log likelihood of a sample, from its `Statistics`;
     - `entry_law(symbol, k, **p)`: the law of one entry of a column, or of a matrix's diagonal;
@@ -203,3 +204,9 @@ def with_labels(law: Law, labels: Mapping[str, tuple[str, ...]]) -> Law:
     if isinstance(law, Chain):
         return Chain(tuple(with_labels(factor, labels) for factor in law.factors))
     return replace(law, labels=labels.get(str(law.variable), ())) if isinstance(law, MatrixMember) else law
+
+
+def require_known_total(law: Law, unknown: Callable[[sp.Basic], bool]) -> None:
+    for total in (getattr(axis.support, "total", None) for axis in law.axes):
+        if total is not None and unknown(total):
+            raise ModelError(f"The counts add up to {total}, so it cannot be a parameter. Give it a value.")

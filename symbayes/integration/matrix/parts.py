@@ -58,6 +58,9 @@ def entry_symbols(law: MatrixMember, taken: frozenset[sp.Basic]) -> list[sp.Symb
 
 def in_entries(law: Law, *exprs: sp.Basic) -> tuple[Law, list[sp.Basic]]:
     """The law with a tuple of symbols for each `MatrixSymbol` column, and the expressions in those."""
+    if isinstance(law, Mix):
+        parts = [in_entries(component, *exprs) for component in law.components]
+        return replace(law, components=tuple(part for part, _ in parts)), parts[0][1]
     factors = list(law.factors if isinstance(law, Chain) else [law])
     taken = law.symbols | {axis.key for axis in law.axes}
     swaps = {}
