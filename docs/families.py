@@ -19,7 +19,7 @@ HEADER = "| name | keywords | density |\n|---|---|---|"
 
 def row(name: str, constructor: type) -> str:
     spellings = {other: way.keyword for other, way in constructor.spellings.items()}
-    spellings |= getattr(constructor, "inverted", {})
+    spellings |= getattr(constructor, "inverted", None) or {}
     keywords = [
         " or ".join(
             f"`{each}`"

@@ -3,11 +3,14 @@
 import doctest
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import sympy as sp
+from scipy import stats
 
 import symbayes as sb
 from symbayes.distributions import family_constructors
@@ -55,3 +58,25 @@ def test_every_public_name_has_a_doctest(name):
 def test_the_table_of_families_is_current():
     page = runpy.run_path(str(ROOT / "docs" / "families.py"))["page"]
     assert (ROOT / "docs" / "families.md").read_text(encoding="utf-8") == page()
+
+
+def test_a_family_added_from_outside_is_recognised_in_posteriors(tmp_path):
+    examples = doctest.DocTestParser().get_examples(blocks(ROOT / "docs" / "architecture.md", "pycon")[0])
+    definition = "".join(example.source for example in examples)
+    (tmp_path / "nakagami.py").write_text(
+        f"import sympy as sp\nimport symbayes as sb\n{definition}", encoding="utf-8"
+    )
+    job = (
+        "import nakagami, symbayes as sb; "
+        'p = sb.Model("x ~ Normal(mean=0, sd=1/s)", "s ~ Density(1/s, 0, oo)").observe([1, 3, 2]).posterior(); '
+        "print(p.family, p.pdf(0.4), p.cdf(0.4))"
+    )
+    printed = subprocess.run(
+        [sys.executable, "-c", job], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    name, *values = printed.stdout.split()
+    expected = stats.nakagami(1.5, scale=(3 / 14) ** 0.5)  # s^2 exp(-7 s^2)
+    assert (name, list(map(float, values))) == (
+        "Nakagami",
+        pytest.approx([expected.pdf(0.4), expected.cdf(0.4)]),
+    )

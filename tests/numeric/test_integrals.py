@@ -179,8 +179,6 @@ def test_nodes_behave_as_expressions():
 
 
 def test_a_sign_change_far_out_in_a_tail():
-    from scipy import integrate
-
     v = sp.Symbol("v")
     integrand = (2 - sp.log(1 + v)) * sp.exp(-v) * v**8 / (1 + v) ** 31
     expected = integrate.quad(sp.lambdify(v, integrand), 0, 60, epsabs=0, epsrel=1e-12, points=[0.3, 2])[0]
