@@ -59,7 +59,7 @@ class EvidenceExpansion(Typeset):
 def _log_prior(whole: Target, peak: Peak) -> tuple[sp.Expr, list[Condition]]:
     """The log prior of the likelihood's own parameters, and what keeps the peak inside its support."""
     own = peak.target
-    log = whole.prior
+    log = whole.whole_prior
     if len(own.axes) < len(whole.axes):
         with silently():
             kept = tuple(axis.variable for axis in own.state.structure.axes)

@@ -38,7 +38,9 @@ class LaplaceFit:
         return self._surfaces.whole.upper
 
     def log_joint(self, draws: Array) -> Array:
-        return self._surfaces.whole.values(draws) + float(self._surfaces.constant)
+        return self._surfaces.whole.values(draws) + float(
+            self._surfaces.constant + self._target.log_normaliser
+        )
 
     def log_likelihood(self, draws: Array) -> Array:
         return self._surfaces.likelihood.values(draws) + float(self._surfaces.constant)

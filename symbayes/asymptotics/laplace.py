@@ -17,7 +17,7 @@ from symbayes.derivation.recorder import record
 from symbayes.derivation.steps import Definition, Equation, Heading, Label
 from symbayes.derivation.written import WrittenSum
 from symbayes.distributions import Density
-from symbayes.errors import DataError, ImproperError, ModelError, SymbayesError
+from symbayes.errors import ImproperError, ModelError, SymbayesError
 from symbayes.inference.joint import require_mass_one
 from symbayes.inference.state import State
 from symbayes.printing.objects import Typeset
@@ -77,7 +77,7 @@ def laplace(state: State, order: int = 1) -> LaplaceApproximation:
     try:
         require_evidence(mode.target)
         height = gaussian.peak.height
-    except (ImproperError, ModelError, DataError) as refusal:
+    except SymbayesError as refusal:
         return LaplaceApproximation(mode.estimates, order, gaussian, copy(refusal))
     return LaplaceApproximation(mode.estimates, order, gaussian, _log_evidence(gaussian, height, order))
 

@@ -69,7 +69,7 @@ class Peak:
 
     @property
     def height(self) -> sp.Expr:
-        return self._log_at(self.target.log + self.target.constant)
+        return self._log_at(self.target.log + self.target.constant + self.target.log_normaliser)
 
     def derivatives(self, order: int) -> Array:
         """The target's derivatives of one order."""
@@ -110,7 +110,7 @@ class NumericPeak(Peak):
 
     @property
     def height(self) -> sp.Expr:
-        return self.log_likelihood + evaluate(self.at(self.target.prior))
+        return evaluated(self.log_likelihood + self.at(self.target.whole_prior))
 
     def derivatives(self, order: int) -> Array:
         assert self.surfaces is not None

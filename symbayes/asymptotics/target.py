@@ -233,10 +233,19 @@ class Target:
         return [(log, self.bind(event.weight)) for log, event in zip(logs, self.state.events, strict=True)]
 
     @cached_property
-    def prior(self) -> sp.Expr:
+    def whole_prior(self) -> sp.Expr:
         """The log prior, normalised if it is proper; 0 if the target is the likelihood alone."""
         laws = [law for law in self.joint.priors if self.with_prior and not isinstance(law, Atom)]
         return sp.Add(*(self.total(factor_of(law, self.joint.unknown)) for law in laws))
+
+    @cached_property
+    def prior(self) -> sp.Expr:
+        """The log prior without its normaliser, which may take a quadrature and does not move the mode."""
+        return sp.Add(*filter(self.unknown, sp.Add.make_args(self.whole_prior)))
+
+    @property
+    def log_normaliser(self) -> sp.Expr:
+        return self.whole_prior - self.prior
 
     @cached_property
     def log(self) -> sp.Expr:

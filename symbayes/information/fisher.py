@@ -166,7 +166,8 @@ def _of_row(row: Law, symbols: tuple[sp.Symbol, ...], facts: Facts) -> sp.Immuta
 
 def _in_keywords(member: Member, symbols: tuple[sp.Symbol, ...]) -> tuple[Member, dict[sp.Expr, sp.Expr]]:
     """The member with a symbol for each keyword that holds a parameter, and what those stand for."""
-    taken, values, shown = free_in(member.expressions), {}, []
+    taken, shown = free_in(member.expressions), []
+    values: dict[sp.Expr, sp.Expr] = {}
     for keyword, value in member.parameters.items():
         if involves(symbols)(value):
             alone = value.is_Symbol and sum(value in free(other) for other in member.values) == 1
