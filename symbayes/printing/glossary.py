@@ -11,6 +11,7 @@ from symbayes.algebra.statistics import Mean, Reduction, Spread
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.symbols import free, free_in, fresh_name, involves
 from symbayes.derivation.steps import Conclusion, Equation, Given, Recognition, Step
+from symbayes.integration.binding import is_named
 from symbayes.integration.laws import Law, Member
 from symbayes.numeric.integrals import Numeric
 from symbayes.printing.abbreviations import (
@@ -24,7 +25,7 @@ from symbayes.printing.abbreviations import (
     with_statistics,
 )
 from symbayes.printing.dialects import Printer
-from symbayes.printing.laws import declare, is_named
+from symbayes.printing.laws import declare
 from symbayes.printing.objects import expressions_of
 
 _SHORT_VALUE = 5

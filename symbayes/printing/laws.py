@@ -11,6 +11,7 @@ from symbayes.algebra.results import exponentiate
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free
 from symbayes.derivation.steps import Label
+from symbayes.integration.binding import is_named
 from symbayes.integration.laws import Atom, Chain, Cut, Law, Mapped, Member, Mix, Plate
 from symbayes.printing.dialects import Printer
 from symbayes.printing.expressions import is_long
@@ -27,7 +28,7 @@ Statement = tuple[str, str, str]
 
 def listed(items: Iterable[sp.Basic], printer: Printer) -> str:
     """With the middle of a long run such as b0, b1, b2, b3 left out."""
-    texts = []
+    texts: list[str] = []
     for _, group in groupby(map(printer.doprint, items), key=lambda text: re.sub(r"[0-9]+", "#", text)):
         run = list(group)
         numbers = [int(found[-1]) for text in run if (found := re.findall(r"[0-9]+", text))]
@@ -76,13 +77,6 @@ def ranges_text(law: Law, printer: Printer) -> list[str]:
         f"{write(index)} = {write(first)}, {printer.mark('dots')}, {write(last)}"
         for index, first, last in (reversed(law.limits) if isinstance(law, Plate) else ())
     ]
-
-
-def is_named(law: Law) -> bool:
-    """Whether the law is written by name, and not by its formula."""
-    if isinstance(law, Cut | Mapped | Plate | Chain | Mix):
-        return all(map(is_named, law.children))
-    return isinstance(law, Atom) or hasattr(law, "parameters")
 
 
 def _family(law: Member, printer: Printer) -> str:

@@ -24,6 +24,7 @@ from symbayes.derivation.steps import (
     Step,
 )
 from symbayes.derivation.written import WrittenIntegral
+from symbayes.integration.binding import is_named
 from symbayes.integration.laws import Chain, Cut, Law, Mapped, Member, Plate
 from symbayes.numeric.integrals import Numeric
 from symbayes.printing.abbreviations import abbreviated, nodes_in
@@ -31,7 +32,7 @@ from symbayes.printing.blocks import Block, Row, Sentence
 from symbayes.printing.dialects import Printer
 from symbayes.printing.endings import show_binding, show_conclusion
 from symbayes.printing.factors import without_constants
-from symbayes.printing.laws import conditioned, formula_text, is_named, label_text, statements
+from symbayes.printing.laws import conditioned, formula_text, label_text, statements
 from symbayes.printing.objects import value_rows
 from symbayes.printing.page import Page
 

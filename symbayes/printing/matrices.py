@@ -7,17 +7,8 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.matrix import products
-from symbayes.algebra.matrix.nodes import (
-    Dot,
-    Least,
-    LeastPivot,
-    LogDot,
-    LogGammas,
-    Quadratic,
-    Total,
-    Trace,
-    opened,
-)
+from symbayes.algebra.matrix.entrywise import Least, LogDot, LogGammas, Total
+from symbayes.algebra.matrix.nodes import Dot, LeastPivot, Quadratic, Trace, opened
 from symbayes.algebra.special import LogGamma
 from symbayes.algebra.substitution import make_sum, substitute
 from symbayes.algebra.symbols import free, fresh_name
