@@ -13,7 +13,9 @@ import sympy as sp
 from symbayes.algebra.matrix.numbers import DIGITS, Gram, Numbers, decimals, to_sympy
 from symbayes.data.columns import require_finite
 from symbayes.data.table import WEIGHTS, require_valid
+from symbayes.errors import LimitError
 
+MAX_COLUMNS = 1_000
 # Products of two slices, summed over a block, fit in a float's 53 bits.
 _SLICE_BITS = 20
 _EXACT_ROWS = 1 << 13
@@ -26,6 +28,8 @@ _QR_CONDITION = 1e3
 
 def gram_of(parts: Sequence[np.ndarray], names: tuple[str, ...], weights: np.ndarray | None = None) -> Gram:
     """Z'Z, where Z has the columns of the 2-D `parts` side by side, and each row counts by its weight."""
+    if len(names) > MAX_COLUMNS + 1:
+        raise LimitError(f"A table may have {MAX_COLUMNS:,} columns, and this has {len(names) - 1:,}.")
     count: Any = len(parts[0])
     arrays = [*parts] if weights is None else [*parts, weights]
     exact = all(array.dtype.kind != "f" for array in arrays)

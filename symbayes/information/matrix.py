@@ -11,7 +11,8 @@ from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import linear_terms, reduced
 from symbayes.algebra.logs import log_of, refine
 from symbayes.algebra.matrix.entries import sized_entries
-from symbayes.algebra.matrix.nodes import LogDet, LogDot, Quadratic
+from symbayes.algebra.matrix.entrywise import LogDot
+from symbayes.algebra.matrix.nodes import LogDet, Quadratic
 from symbayes.algebra.matrix.products import Matrix, canonical, core, inverse, scale
 from symbayes.algebra.matrix.support import MatrixSupport
 from symbayes.algebra.results import present

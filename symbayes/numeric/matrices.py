@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
 
-from symbayes.algebra.matrix import nodes
+from symbayes.algebra.matrix import entrywise, nodes
 from symbayes.algebra.matrix.numbers import Gram, Numbers
 from symbayes.algebra.matrix.products import Matrix, as_numbers, core, terms
 from symbayes.algebra.symbols import free
@@ -37,7 +37,9 @@ class Stacked:
 
     def scalar(self, expr: sp.Expr, *, relative: bool = True) -> Any:
         # Terms that cancel must reach the compiler together, for it to keep their digits.
-        expr = expr.xreplace({node: node.written_out() for node in expr.atoms(nodes.LogDot, nodes.LogGammas)})
+        expr = expr.xreplace(
+            {node: node.written_out() for node in expr.atoms(entrywise.LogDot, entrywise.LogGammas)}
+        )
         parts = list(dict.fromkeys(_leaves(expr)))
         symbols = tuple(sp.Symbol(f"part{k}") for k in range(len(parts)))
         function = compile_expression(
@@ -59,7 +61,7 @@ class Stacked:
             return np.linalg.slogdet(arrays[0])[1]
         if isinstance(node, nodes.LeastPivot):
             return _least_eigenvalue(arrays[0])
-        return (np.sum if isinstance(node, nodes.Total) else np.min)(arrays[0], axis=(-1, -2))
+        return (np.sum if isinstance(node, entrywise.Total) else np.min)(arrays[0], axis=(-1, -2))
 
     def matrix(self, matrix: Matrix) -> np.ndarray:
         if matrix in self._given:

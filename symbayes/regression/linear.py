@@ -19,7 +19,7 @@ from symbayes.algebra.symbols import free_in, listing
 from symbayes.data.table import frame_columns
 from symbayes.distributions import Density, Flat
 from symbayes.distributions.families import InverseGamma, MultivariateNormal, Normal
-from symbayes.errors import DataError, ModelError
+from symbayes.errors import DataError, LimitError, ModelError
 from symbayes.inference.matrix.arrays import read_design
 from symbayes.integration.binding import broken
 from symbayes.model import Model
@@ -27,6 +27,7 @@ from symbayes.model import Model
 _ROWS, _NEW_ROWS = sp.symbols("n n_new", integer=True, positive=True)
 _WIDTH = sp.Symbol("p", integer=True, nonnegative=True)
 _VARIANCE = sp.Symbol("sigma2")
+_MOST_NEW_ROWS = 250
 
 
 class LinearRegression(Model):
@@ -78,6 +79,8 @@ class LinearRegression(Model):
         single = value.shape == (width, 1)
         if not single and (value.cols != width or np.ndim(rows) < 2):
             raise DataError(f"A new row has {width} values, one for each column of X.")
+        if not single and value.rows > _MOST_NEW_ROWS:
+            raise LimitError(f"At most {_MOST_NEW_ROWS} rows are predicted jointly. Take them one at a time.")
         new = sp.MatrixSymbol("X_new", *((beta.rows, 1) if single else (_NEW_ROWS, beta.rows)))
         model = self._with(replace(self.state, values=self.state.values | {new: value}))
         return Model.predictive(model, _future(new, beta))

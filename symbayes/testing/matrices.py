@@ -10,7 +10,8 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.facts import Condition
-from symbayes.algebra.matrix.nodes import Least, LeastPivot, MatrixScalar, Total
+from symbayes.algebra.matrix.entrywise import Least, Total
+from symbayes.algebra.matrix.nodes import LeastPivot, MatrixScalar
 from symbayes.integration.matrix.laws import TOTAL_SLACK
 
 

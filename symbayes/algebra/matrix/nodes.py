@@ -12,13 +12,13 @@ from symbayes.algebra.facts import Condition, Facts
 from symbayes.algebra.intervals import ANYTHING, NONNEGATIVE, POSITIVE, Range
 from symbayes.algebra.matrix import products
 from symbayes.algebra.matrix.entries import MAX_INVERTED, can_write, determinant, entries, entry, has_sizes
-from symbayes.algebra.matrix.numbers import MAX_EXACT_SIZE, Numbers, to_sympy
-from symbayes.algebra.matrix.products import Matrix, Unit, Word, as_numbers, core, is_identity, is_zero, terms
+from symbayes.algebra.matrix.numbers import MAX_EXACT_SIZE, to_sympy
+from symbayes.algebra.matrix.products import Matrix, Word, as_numbers, core, is_identity, is_zero, terms
 from symbayes.algebra.special import LogGamma
 from symbayes.algebra.symbols import free
 
 
-def _log(expr: sp.Expr) -> sp.Expr:
+def inert_log(expr: sp.Expr) -> sp.Expr:
     return -sp.oo if expr == 0 else sp.log(expr, evaluate=not free(expr))
 
 
@@ -177,7 +177,7 @@ class LogDet(MatrixScalar):
     @classmethod
     def of(cls, *args: Matrix) -> sp.Expr:
         scalar, matrix = core(args[0])
-        outside = matrix.rows * _log(scalar)
+        outside = matrix.rows * inert_log(scalar)
         if is_identity(matrix):
             return outside
         if isinstance(matrix, sp.Inverse):
@@ -187,7 +187,7 @@ class LogDet(MatrixScalar):
         return outside + cls._held(matrix)
 
     def written_out(self) -> sp.Expr:
-        return sp.Add(*map(_log, determinant(self.args[0])))
+        return sp.Add(*map(inert_log, determinant(self.args[0])))
 
 
 class LeastPivot(MatrixScalar):
@@ -288,110 +288,19 @@ class LogMultiGamma(MatrixScalar):
         return sp.Add(order * (order - 1) / 4 * sp.log(sp.pi), *gammas)
 
 
-class Total(MatrixScalar):
-    """The sum of a column's entries."""
-
-    text = "total({0})"
-    tex = r"\sum_{{k}} \left[{0}\right]_{{k}}"
-
-    @classmethod
-    def of(cls, *args: Matrix) -> sp.Expr:
-        return sp.Add(*(scalar * cls._of_word(products.multiply(*word)) for scalar, word in terms(args[0])))
-
-    @classmethod
-    def _of_word(cls, column: Matrix) -> sp.Expr:
-        if isinstance(column, Unit | sp.OneMatrix):
-            return sp.S.One if isinstance(column, Unit) else column.rows
-        return sp.Add(*entries(column)) if isinstance(column, Numbers | sp.MatrixBase) else cls._held(column)
-
-    def written_out(self) -> sp.Expr:
-        return sp.Add(*entries(self.args[0]))
-
-    def range_under(self, facts: Facts) -> Range:
-        least = Least.of(*self.args)
-        return POSITIVE if facts.positive(least) else NONNEGATIVE if facts.nonnegative(least) else ANYTHING
-
-
-class Least(MatrixScalar):
-    """The least of a column's entries."""
-
-    text = "least({0})"
-    tex = r"\min_{{k}} \left[{0}\right]_{{k}}"
-
-    @classmethod
-    def of(cls, *args: Matrix) -> sp.Expr:
-        scalar, column = core(args[0])
-        if isinstance(column, sp.OneMatrix):
-            return scalar
-        return cls._held(*args) if (known := as_numbers(args[0])) is None else to_sympy(known.array.min())
-
-    def written_out(self) -> sp.Expr:
-        return sp.Min(*entries(self.args[0]), evaluate=False)
-
-    def range_under(self, facts: Facts) -> Range:
-        if isinstance(self.args[0], sp.MatrixSymbol | sp.MatrixBase):
-            return ANYTHING
-        parts: list[tuple[sp.Expr, list[Condition]]] = []
-        for scalar, (first, *others) in terms(self.args[0]):
-            if others or not facts.nonnegative(scalar):
-                return ANYTHING
-            parts += [] if isinstance(first, Unit) else [(scalar, at_least(first, strict=True))]
-        gaps = [[scalar * each.gap for each in conditions] for scalar, conditions in parts]
-        if not all(facts.nonnegative(gap) for group in gaps for gap in group):
-            return ANYTHING
-        return POSITIVE if any(all(map(facts.positive, group)) for group in gaps) else NONNEGATIVE
-
-
-def at_least(column: Matrix, *, strict: bool) -> list[Condition]:
-    """The conditions for every entry to be positive, or not negative."""
-    scalar, inner = core(column)
-    gaps = [scalar * each for each in inner] if isinstance(inner, sp.MatrixBase) else [Least.of(column)]
-    return [Condition(gap, strict) for gap in gaps]
-
-
-class LogDot(MatrixScalar):
-    """The sum of w[k] log p[k], with 0 log 0 = 0."""
-
-    text = "logdot({0}, {1})"
-    tex = r"\sum_{{k}} \left[{0}\right]_{{k}} \log \left[{1}\right]_{{k}}"
-
-    @classmethod
-    def of(cls, *args: Matrix) -> sp.Expr:
-        if is_zero(args[0]):
-            return sp.S.Zero
-        node = cls._held(*args)
-        return node if free(node) else node.written_out()
-
-    def written_out(self) -> sp.Expr:
-        pairs = zip(*map(entries, self.args), strict=True)
-        return sp.Add(*(weight * _log(value) for weight, value in pairs if weight != 0))
-
-
-class LogGammas(MatrixScalar):
-    """The sum of log Gamma(a[k])."""
-
-    text = "loggammas({0})"
-    tex = r"\sum_{{k}} \log \Gamma\left(\left[{0}\right]_{{k}}\right)"
-
-    @classmethod
-    def of(cls, *args: Matrix) -> sp.Expr:
-        (column,) = args
-        if isinstance(column, sp.OneMatrix):
-            return sp.S.Zero
-        for scalar, (first, *_) in terms(column):
-            if isinstance(first, Unit) and scalar == 1 and free(first):
-                rest = products.subtract(column, first)  # Gamma(a + 1) = a Gamma(a), at one entry
-                return cls.of(rest) + LogDot.of(first, rest)
-        node = cls._held(column)
-        return node if free(node) else node.written_out()
-
-    def written_out(self) -> sp.Expr:
-        return sp.Add(*map(LogGamma, entries(self.args[0])))
+def _is_short(node: sp.Basic) -> bool:
+    """Past an inverse, every entry of a long vector appears in every term."""
+    sizes = [size for symbol in node.atoms(sp.MatrixSymbol) for size in symbol.shape if size.is_Integer]
+    return not node.has(sp.Inverse) or max(sizes, default=0) <= MAX_EXACT_SIZE
 
 
 def opened(expr: sp.Basic, *, symbols: bool = True) -> sp.Basic:
     """The expression with its nodes written out; those with a `MatrixSymbol` only if `symbols`."""
-    nodes = [node for node in expr.atoms(MatrixScalar) if symbols or not node.has(sp.MatrixSymbol)]
+    nodes = [
+        node
+        for node in expr.atoms(MatrixScalar)
+        if not node.has(sp.MatrixSymbol) or (symbols and _is_short(node))
+    ]
     ready = {node: node.written_out() for node in nodes if has_sizes(node) and can_write(node)}
     return opened(expr.xreplace(ready), symbols=symbols) if ready else expr
 

@@ -99,9 +99,12 @@ class Numbers(sp.MatrixExpr):
         return self.explicit[i, j]
 
     def _sympystr(self, printer: Any) -> str:
-        return printer._print(self.explicit)
+        """Results are given as SymPy's own matrices, so this is for messages."""
+        shown = self.array.size <= MAX_EXACT_SIZE
+        return printer._print(self.explicit) if shown else f"[{self.rows} by {self.cols} numbers]"
 
-    _latex = _sympystr
+    def _latex(self, printer: Any) -> str:
+        return printer._print(self.explicit)
 
     @cached_property
     def explicit(self) -> sp.ImmutableMatrix:

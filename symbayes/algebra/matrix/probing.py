@@ -9,7 +9,8 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.facts import Condition, Facts
-from symbayes.algebra.matrix.nodes import Least, LeastPivot, Total
+from symbayes.algebra.matrix.entrywise import Least, Total
+from symbayes.algebra.matrix.nodes import LeastPivot
 from symbayes.algebra.matrix.numbers import Numbers
 from symbayes.algebra.matrix.reading import dimensions
 from symbayes.algebra.substitution import substitute

@@ -9,7 +9,8 @@ from typing import Literal
 import sympy as sp
 
 from symbayes.algebra.facts import Condition
-from symbayes.algebra.matrix.nodes import at_least, definite
+from symbayes.algebra.matrix.entrywise import at_least
+from symbayes.algebra.matrix.nodes import definite
 from symbayes.algebra.support import Support
 
 Kind = Literal["real", "simplex", "counts", "definite"]

@@ -11,7 +11,7 @@ from sympy import Expr
 from symbayes.algebra.facts import Condition
 from symbayes.algebra.logs import plain_log
 from symbayes.algebra.matrix.entries import entry, sized_entries
-from symbayes.algebra.matrix.nodes import LogDot, LogGammas, Total, at_least
+from symbayes.algebra.matrix.entrywise import LogDot, LogGammas, Total, at_least
 from symbayes.algebra.matrix.products import Matrix, add, explicit, outer, scale, subtract
 from symbayes.algebra.special import LogGamma
 from symbayes.distributions.families.bounded import Beta

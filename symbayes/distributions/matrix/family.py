@@ -12,7 +12,7 @@ from symbayes.algebra.matrix.reading import as_matrix
 from symbayes.algebra.results import present
 from symbayes.algebra.symbols import by_name, free, free_in
 from symbayes.distributions.density import Density, names_among
-from symbayes.distributions.family import usage
+from symbayes.distributions.family import name_constructor, usage
 from symbayes.errors import LimitError, ModelError, suggestion
 from symbayes.integration.binding import broken, check_parameters
 from symbayes.integration.matrix.laws import COVARIANCE, MatrixMember, MatrixRule, Shaped, register
@@ -30,6 +30,7 @@ class MatrixFamily(Density, MatrixRule):
     inverted: Any = None
 
     def __init_subclass__(cls) -> None:
+        name_constructor(cls)
         register(cls)
 
     def __init__(self, variable: Any, *positional: Any, **keywords: Any) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import sympy as sp
 
-from symbayes.algebra.matrix.nodes import Least
+from symbayes.algebra.matrix.entrywise import Least
 from symbayes.distributions.families.simplex import Dirichlet
 from symbayes.integration.laws import Law
 

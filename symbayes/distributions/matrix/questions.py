@@ -146,7 +146,7 @@ def to_scipy(density: Any, method: Callable[..., Any]) -> Any:
     def number(keyword: str, value: sp.Expr) -> Any:
         if not value.is_Matrix:
             return int(value) if value.is_Integer else float(value)
-        array = Stacked({}).matrix(value)
+        array = Stacked({}).matrix(value).copy()
         return array[:, 0] if keyword in ("mean", "loc", "alpha", "p") else array
 
     return getattr(stats, name)(**{keyword: number(keyword, value) for keyword, value in keywords.items()})

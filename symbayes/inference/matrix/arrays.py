@@ -19,9 +19,7 @@ def read_design(values: Any, name: str = "X") -> tuple[np.ndarray, tuple[str, ..
     """
     if (columns := frame_columns(values)) is not None:
         names = tuple(columns)
-        if hasattr(values, "to_numpy") and {str(each.dtype).lower() for each in columns.values()} == {
-            "float64"
-        }:
+        if hasattr(values, "to_numpy") and {str(each.dtype) for each in columns.values()} == {"float64"}:
             return np.asarray(values.to_numpy(), dtype=float), names  # a view, where the frame allows one
         return _side_by_side([_numbers(key, column) for key, column in columns.items()], name), names
     if isinstance(values, sp.MatrixBase):

@@ -10,7 +10,8 @@ import sympy as sp
 
 from symbayes.algebra.facts import Condition
 from symbayes.algebra.logs import refine
-from symbayes.algebra.matrix.nodes import Least, LeastPivot
+from symbayes.algebra.matrix.entrywise import Least
+from symbayes.algebra.matrix.nodes import LeastPivot
 from symbayes.algebra.matrix.products import core, is_identity, scale, split, terms
 from symbayes.algebra.symbols import free, free_in, fresh_name
 from symbayes.derivation.steps import Remark

@@ -12,7 +12,8 @@ from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import Depends, Terms, linear_terms, partition, tidy
 from symbayes.algebra.logs import plain_log, refine
 from symbayes.algebra.matrix.affine import affine, place_in
-from symbayes.algebra.matrix.nodes import LogDet, LogDot, LogGammas, Quadratic, Total, Trace, opened
+from symbayes.algebra.matrix.entrywise import LogDot, LogGammas, Total
+from symbayes.algebra.matrix.nodes import LogDet, Quadratic, Trace, opened
 from symbayes.algebra.matrix.products import (
     Matrix,
     Unit,

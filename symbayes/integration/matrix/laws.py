@@ -11,7 +11,8 @@ import sympy as sp
 
 from symbayes.algebra.facts import Condition, Facts
 from symbayes.algebra.logs import refine
-from symbayes.algebra.matrix.nodes import Total, at_least, definite, opened
+from symbayes.algebra.matrix.entrywise import Total, at_least
+from symbayes.algebra.matrix.nodes import definite, opened
 from symbayes.algebra.matrix.products import Matrix, Unit
 from symbayes.algebra.matrix.reading import dimensions
 from symbayes.algebra.matrix.support import Kind, MatrixSupport

@@ -11,6 +11,7 @@ from symbayes.algebra.forms import as_fraction, linear_terms, tidy
 from symbayes.algebra.logs import plain_log, refine
 from symbayes.algebra.matrix.affine import affine, affine_scalar
 from symbayes.algebra.matrix.nodes import Dot, LogDet, Quadratic, definiteness
+from symbayes.algebra.matrix.numbers import Numbers
 from symbayes.algebra.matrix.products import (
     Matrix,
     add,
@@ -107,7 +108,7 @@ def _is_rows_of(square: Square | Line, data: frozenset[sp.Basic]) -> bool:
     if isinstance(square, Line):
         return not data.isdisjoint(free(square.target))
     rows = is_identity(core(square.weight)[1]) and not is_identity(square.design)
-    return rows and not data.isdisjoint(free(square.target))
+    return rows and (isinstance(square.target, Numbers) or not data.isdisjoint(free(square.target)))
 
 
 def complete_square(
