@@ -12,9 +12,10 @@ from symbayes.data.summary import Summary
 from symbayes.distributions import Density
 from symbayes.distributions.density import given_values
 from symbayes.distributions.text import describe
+from symbayes.errors import ModelError
 from symbayes.inference import observations
 from symbayes.inference.conjugacy import Conjugacy, conjugacy
-from symbayes.inference.matrix.marginals import posterior_of
+from symbayes.inference.derived import posterior_of_any
 from symbayes.inference.matrix.state import observed, summarized
 from symbayes.inference.matrix.summary import MatrixSummary
 from symbayes.inference.plot import draw_update
@@ -47,6 +48,12 @@ class Model(LargeSampleDoors, CriteriaDoors, Typeset):
         model = object.__new__(type(self))
         model.__dict__.update(self.__dict__, state=state)
         return model
+
+    @property
+    def _with_parameters(self) -> State:
+        if not self.state.structure.priors:
+            raise ModelError("This model has no parameters, so it has an evidence but no posterior.")
+        return self.state
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("A model is immutable. observe() and subs() give new ones.")
@@ -119,7 +126,7 @@ class Model(LargeSampleDoors, CriteriaDoors, Typeset):
         >>> model.observe([1, 2, 4, 5]).posterior("m")
         m ~ StudentT(df=3, location=3, scale=sqrt(30)/6)
         """
-        return posterior_of(self.state, parameters)
+        return posterior_of_any(self._with_parameters, parameters)
 
     def conditional(self, parameter: Any) -> Density:
         """The full conditional: the law of one parameter given the data and all the others.
@@ -173,7 +180,7 @@ class Model(LargeSampleDoors, CriteriaDoors, Typeset):
         >>> [line.get_label() for line in model.plot(ax=Figure().subplots()).lines]
         ['prior', 'likelihood (scaled)', 'posterior']
         """
-        return draw_update(self.state, parameter, ax)
+        return draw_update(self._with_parameters, parameter, ax)
 
     def conjugacy(self) -> Conjugacy:
         """Whether the posterior stays in the prior's family, with `.updates` if so and `.reason` if not.
@@ -181,4 +188,4 @@ class Model(LargeSampleDoors, CriteriaDoors, Typeset):
         >>> bool(sb.Model("x ~ Gamma(shape=a, rate=1)", "a ~ Exponential(rate=1)").conjugacy())
         False
         """
-        return conjugacy(self.state)
+        return conjugacy(self._with_parameters)

@@ -20,6 +20,8 @@ from symbayes.algebra.statistics import Extreme, Mean, Reduction, Spread
 from symbayes.algebra.symbols import free
 
 _CHAIN_LENGTH = 3
+# A longer sum is rid of one term at most, and a longer fact is tried once, or the search would explode.
+_LONG_SUM = 6
 _ASSUMED_RANGES = {
     "positive": POSITIVE,
     "nonnegative": NONNEGATIVE,
@@ -75,9 +77,25 @@ def _real(number: sp.Expr) -> intervals.Real:
     return float(number)
 
 
+@lru_cache(maxsize=4_096)
+def _holds_totals(gap: sp.Expr) -> bool:
+    return bool(gap.has(sp.Sum, Reduction))
+
+
 def _key(expr: sp.Expr) -> sp.Basic:
     """What holds for one entry of an indexed symbol holds for all."""
     return expr.base if isinstance(expr, sp.Indexed) else expr
+
+
+@lru_cache(maxsize=4_096)
+def _bounded_by(condition: Condition) -> tuple[sp.Basic, Range] | None:
+    """What a condition bounds by a number, and the range that it leaves."""
+    offset, rest = condition.gap.as_coeff_Add()
+    scale, core = rest.as_coeff_Mul()
+    if not (_is_ordinary(scale) and (offset == 0 or _is_ordinary(offset))):
+        return None
+    shifted = Range(-_real(offset), math.inf, condition.strict)
+    return _key(core), shifted.times(point(Fraction(1) / _real(scale)))
 
 
 @dataclass(frozen=True)
@@ -150,14 +168,8 @@ class Facts:
     def _stated(self) -> dict[sp.Basic, Range]:
         """The range that the facts give directly to each expression that they bound by a number."""
         stated: dict[sp.Basic, Range] = {}
-        for condition in self.known:
-            offset, rest = condition.gap.as_coeff_Add()
-            scale, core = rest.as_coeff_Mul()
-            if not (_is_ordinary(scale) and (offset == 0 or _is_ordinary(offset))):
-                continue
-            shifted = Range(-_real(offset), math.inf, condition.strict)
-            key = _key(core)
-            stated[key] = stated.get(key, ANYTHING).meet(shifted.times(point(Fraction(1) / _real(scale))))
+        for key, span in filter(None, map(_bounded_by, self.known)):
+            stated[key] = stated[key].meet(span) if key in stated else span
         for terms, fact in self._linear:
             # x > m with m > 0 makes x positive.
             above, below = ([term for term, c in terms.items() if c == sign] for sign in (1, -1))
@@ -255,7 +267,7 @@ class Facts:
     @cached_property
     def _about_rows(self) -> Facts:
         """Facts about totals follow from those about rows, so using them for a row would go in a circle."""
-        return self.without(lambda gap: gap.has(sp.Sum, Reduction))
+        return self.without(_holds_totals)
 
     def _signed_range(self, expr: sp.Expr) -> Range:
         """The range, sharpened by chaining inequalities where that settles the sign."""
@@ -276,6 +288,7 @@ class Facts:
         best = True if found.positive else False if found.low >= 0 else None
         if best or not length or not expr.is_Add:
             return best
+        length = length if len(expr.args) <= _LONG_SUM else 1
         for term, coefficient in expr.as_coefficients_dict().items():
             if term.is_Number or (best is None and self.range_of(coefficient * term).low >= 0):
                 continue
@@ -291,7 +304,12 @@ class Facts:
         remainders = [
             (expr - coefficient / terms[term] * fact.gap, fact.strict)
             for terms, fact in self._linear
-            if term in terms and terms[term].is_positive == coefficient.is_positive
+            if term in terms
+            and terms[term].is_positive == coefficient.is_positive
+            and (
+                len(terms) <= _LONG_SUM
+                or (len(terms) <= 2 * len(expr.args) and term == next(filter(free, terms)))
+            )
         ]
         if isinstance(term, sp.Max if coefficient.is_positive else sp.Min):
             remainders += [(expr + coefficient * (arg - term), False) for arg in term.args]

@@ -1,7 +1,7 @@
 """Which symbols an expression depends on, and what they are called."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 
 import sympy as sp
@@ -40,8 +40,16 @@ def free_in(exprs: Iterable[sp.Basic]) -> frozenset[sp.Basic]:
 
 def involves(symbols: Iterable[sp.Basic]) -> Callable[[sp.Basic], bool]:
     """A test of whether an expression depends on any of `symbols`."""
-    wanted = frozenset(symbols)
-    return lambda expr: not wanted.isdisjoint(free(expr))
+    return partial(_holds_any, frozenset(symbols))
+
+
+def _holds_any(symbols: frozenset[sp.Basic], expr: sp.Basic) -> bool:
+    return not symbols.isdisjoint(free(expr))
+
+
+def stand_in_for(expr: sp.Basic) -> sp.Symbol:
+    """The variable of a density of a formula in several unknowns. It prints as that formula."""
+    return sp.Symbol(f"({expr})")
 
 
 def by_name(symbols: Iterable[sp.Basic]) -> dict[str, sp.Basic]:

@@ -43,6 +43,14 @@ class Density(Questions, Typeset):
     _classes: ClassVar[dict[str, type[Density]]] = {}
 
     def __init__(self, expr: Any, *ranges: Any, discrete: bool = False) -> None:
+        for spec in ranges:
+            if isinstance(
+                variable := spec[0] if isinstance(spec, tuple | list) and spec else spec, sp.MatrixSymbol
+            ):
+                raise ModelError(
+                    f"A density of the matrix {variable} cannot be typed as a formula. Use a named family or "
+                    "Flat, or write it in scalar symbols."
+                )
         formula = as_scalar(expr)
         if not ranges:
             formula, only_range, discrete = from_random_variable(formula)

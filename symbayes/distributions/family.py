@@ -26,6 +26,11 @@ def family_constructors() -> dict[str, type[Density]]:
     return dict(_CONSTRUCTORS)
 
 
+def name_constructor(cls: type[Density]) -> None:
+    """Let text call a class by its name."""
+    _CONSTRUCTORS[cls.__name__] = cls
+
+
 def usage(cls: Any) -> str:
     return f"{cls.__name__}(x, {', '.join(f'{keyword}=...' for keyword in cls.keywords)})"
 
@@ -82,7 +87,7 @@ class Family(Density, FamilyRule):
     """
 
     def __init_subclass__(cls) -> None:
-        _CONSTRUCTORS[cls.__name__] = cls
+        name_constructor(cls)
         register(cls)
 
     def __init__(self, variable: Any, *positional: Any, **keywords: Any) -> None:
@@ -107,7 +112,7 @@ class Shorthand(Density):
     meaning: ClassVar[Callable[..., Density]]
 
     def __init_subclass__(cls) -> None:
-        _CONSTRUCTORS[cls.__name__] = cls
+        name_constructor(cls)
 
     def __new__(cls, variable: Any, *positional: Any, **keywords: Any) -> Any:
         own = _read_variable(variable)

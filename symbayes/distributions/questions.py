@@ -10,7 +10,7 @@ import sympy as sp
 from symbayes.algebra.entry import as_event, as_scalar
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.results import exponentiate, present
-from symbayes.algebra.symbols import free, listing
+from symbayes.algebra.symbols import free, listing, stand_in_for
 from symbayes.derivation.recorder import silently
 from symbayes.derivation.steps import Label
 from symbayes.distributions import intervals, modes, quantiles, sampling, tails
@@ -60,6 +60,9 @@ class Questions:
         symbols = self.law.symbols | {axis.key for axis in self.law.axes}
         own: dict[str, sp.Basic] = {symbol.name: symbol for symbol in symbols}
         same_kind = {s: own[s.name] for s in free(expr) if s.name in own and isinstance(s, type(own[s.name]))}
+        whole = {axis.variable for axis in self.law.axes if not axis.key.name.isidentifier()}
+        if whole:
+            expr = expr.replace(lambda part: stand_in_for(part) in whole, stand_in_for)
         return expr.xreplace(same_kind)
 
     def _by_variable(self, answer: Any) -> Any:

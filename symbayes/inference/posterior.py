@@ -13,14 +13,15 @@ from symbayes.algebra.results import merge_logs
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.symbols import free, involves, listing
 from symbayes.derivation.recorder import record
-from symbayes.derivation.steps import Equation, Heading, Label
+from symbayes.derivation.steps import Heading, Label
 from symbayes.distributions import Density
 from symbayes.errors import DataError, ImproperError, ModelError, NoClosedFormError
 from symbayes.inference.joint import JointDensity, require_mass_one
 from symbayes.inference.state import State
 from symbayes.integration.binding import is_named
+from symbayes.integration.definitions import record_evidence
 from symbayes.integration.elimination import marginal, update, update_entry
-from symbayes.integration.factors import factor_of
+from symbayes.integration.factors import Factor, factor_of
 from symbayes.integration.laws import Chain, Formula, Mix, Plate
 from symbayes.integration.matrix.integral import as_scalar_axis
 from symbayes.integration.matrix.laws import is_of_vectors
@@ -85,7 +86,7 @@ def _variable_in(expr: sp.Expr, state: State) -> sp.Expr:
     axes = [axis for axis in state.structure.axes if axis.key in free(expr)]
     axes = [axis for axis in axes if axis.variable == expr] or axes
     if len(axes) > 1:
-        raise ModelError(f"{expr} involves several parameters. Use posterior().expect() or .probability().")
+        raise ModelError(f"{expr} involves several parameters. Ask for its posterior by itself.")
     entries = [entry for entry in expr.atoms(sp.Indexed) if entry.base == axes[0].key]
     return substitute(axes[0].variable, {axes[0].symbol: entries[0]}) if entries else axes[0].variable
 
@@ -133,11 +134,9 @@ def log_evidence(state: State) -> sp.Expr:
             )
         solved = derive_posterior(joint).times(joint.constant)
         record(Heading("Evidence"))
-        reason = "the normaliser, with every constant restored"
         label, facts = Label("p", joint.data), joint.facts.assume(*solved.conditions)
-        record(
-            Equation(label, solved.log_mass, merge_logs(solved.log_mass), reason, facts, True, restates=True)
-        )
+        likelihood = (*joint.likelihood, Factor(joint.constant))
+        record_evidence(label, joint.priors, likelihood, solved.log_mass, facts)
         # Putting the data into a posterior of vectors costs more than the evidence itself.
         unneeded = is_of_vectors(solved.law) and is_named(solved.law) and not isinstance(solved.law, Mix)
         return replace(solved, law=Chain(())) if unneeded else solved

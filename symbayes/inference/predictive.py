@@ -7,32 +7,33 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.facts import Facts
+from symbayes.algebra.facts import NO_FACTS, Facts
 from symbayes.algebra.forms import size
 from symbayes.algebra.logs import plain_log, refine
 from symbayes.algebra.matrix.nodes import opened
 from symbayes.algebra.results import merge_logs
-from symbayes.algebra.special import Exp
-from symbayes.algebra.symbols import by_name, fresh_name, involves, listing, stand_in
+from symbayes.algebra.special import Exp, LogGauss, LogKummer, LogTricomi
+from symbayes.algebra.symbols import by_name, free, fresh_name, involves, listing, stand_in
 from symbayes.derivation.recorder import attempt, record, recording, remembered, silently
-from symbayes.derivation.steps import Aside, Definition, Equation, Given, Heading, Label, Recognition
+from symbayes.derivation.steps import Aside, Definition, Equation, Given, Heading, Label, Recognition, Remark
 from symbayes.derivation.written import WrittenSum
 from symbayes.distributions import Density
 from symbayes.distributions.blocks import unified
-from symbayes.errors import ModelError
+from symbayes.errors import ModelError, NoClosedFormError
 from symbayes.inference.joint import JointDensity, require_mass_one
 from symbayes.inference.matrix.samples import design_of
 from symbayes.inference.posterior import checked_answer, derive_posterior
 from symbayes.inference.state import State
 from symbayes.integration.binding import Abstraction, binder
 from symbayes.integration.definitions import integral_over
-from symbayes.integration.elimination import ancestry, facts_of, update
-from symbayes.integration.factors import factor_of, loosened
-from symbayes.integration.laws import Atom, Formula, Law, Member, Mix, Plate
+from symbayes.integration.elimination import ancestry, factors_in, facts_of, update
+from symbayes.integration.factors import Factor, factor_of, loosened
+from symbayes.integration.integral import in_plain_symbol, numeric_integral
+from symbayes.integration.laws import Atom, Formula, Law, Member, Mix, Plate, chain
 from symbayes.integration.matrix.integral import as_scalar_axis, named_like
 from symbayes.integration.matrix.laws import is_of_vectors, require_known_total
-from symbayes.integration.operations import named, normalised
-from symbayes.integration.solved import Solved, mixed
+from symbayes.integration.operations import named, normalised, transformed
+from symbayes.integration.solved import Solved, mixed, summed
 from symbayes.notation import as_density
 
 
@@ -76,6 +77,11 @@ def future_law(state: State, future: Any) -> Law:
 def predictive(state: State, future: Any) -> Density:
     law = next_observation(state) if future is None else future_law(state, future)
     require_mass_one(state.valued, law.map(binder(state.scalars)) if future is None else law, "A predictive")
+    return predicted(state, law)
+
+
+def predicted(state: State, law: Law) -> Density:
+    """A law that depends on the parameters, averaged over their posterior."""
     # The new quantity may share its name with the data, whose values must not go into it.
     private = {
         axis.symbol: sp.MatrixSymbol(f"{axis.key.name}'", *axis.symbol.shape)
@@ -107,6 +113,11 @@ def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ..
     """The law of the future quantity, with the posterior's variables integrated out."""
     unknown = involves(axis.key for axis in posterior.axes)
     require_known_total(future, unknown)
+    if not unknown(sp.Tuple(*future.expressions)):
+        return normalised(future, facts).law
+    moving_points = unknown(sp.Tuple(*future.axes[0].support.points or ()))
+    if isinstance(future, Mix) and (moving_points or not future.finite):
+        return _by_component(posterior, future, facts)
     axes = [loosened(axis, unknown)[0] for axis in future.axes]
     if isinstance(posterior, Mix) and [axis.support.ends for axis in axes if axis.support.discrete] != [
         (0, 1)
@@ -114,6 +125,8 @@ def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ..
         with silently():
             parts = [Solved(average(part, future, facts), weight) for weight, part in posterior.parts]
         return mixed(parts).law if len(parts) > 1 else parts[0].law
+    if isinstance(future, Atom) and unknown(future.value):
+        return _of_formula(posterior, future, facts, given)
     laws = ancestry(posterior, sp.Tuple(*future.expressions))
     if all(isinstance(law, Atom) for law in laws):
         return normalised(
@@ -153,6 +166,64 @@ def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ..
         record(Aside(() if checkable else tuple(working)))
         record(Recognition(label, log_density, law, sp.S.Zero, outside))
     return law.map(hidden.restore(facts))
+
+
+def _by_component(posterior: Law, future: Mix, facts: Facts) -> Law:
+    """Each component is averaged over the posterior that its own weight tilts."""
+    unknown, parts = involves(axis.key for axis in posterior.axes), []
+    with silently():
+        for log_weight, component in future.parts:
+            tilted = Solved(posterior, log_weight)
+            if unknown(log_weight):
+                laws = ancestry(posterior, sp.Tuple(log_weight, *component.expressions))
+                tilted = update(laws, (Factor(log_weight),), future.assumed(facts))
+            if not tilted.empty:
+                parts.append(Solved(average(tilted.law, component, facts), tilted.log_mass))
+    record(Remark("Each component is averaged over the posterior, and weighted by its mean weight."))
+    return summed(parts).law
+
+
+def _of_formula(posterior: Law, future: Atom, facts: Facts, given: tuple[sp.Basic, ...]) -> Law:
+    """Change from one parameter to the formula, given the others, and then average over those."""
+    value = future.value
+    laws = [part for law in ancestry(posterior, value) for part in _conditionals(law, facts)]
+    inside = facts_of(tuple(laws), facts)
+    for law in laws:
+        others = [other for other in laws if other is not law]
+        if len(law.axes) > 1 or any(law.axis.key in other.symbols for other in others):
+            continue
+        try:
+            changed = transformed(law, future.variable, value, inside)
+        except ModelError:
+            continue
+        record(Given("change of variable", changed))
+        if not others:
+            return changed
+        return _as_mixture(average(chain(others), changed, facts, given), changed, others)
+        )
+    raise NoClosedFormError(
+        f"{future.value} is not known to be monotone in a parameter that can be taken by itself. "
+        "Use expect(), probability() or sample() on the joint posterior."
+    )
+
+
+def _as_mixture(found: Law, conditional: Law, others: list[Law]) -> Law:
+    """A hypergeometric density as its integral, whose tails and moments are far quicker to compute."""
+    special = found.log_density.atoms(LogGauss, LogKummer, LogTricomi) if isinstance(found, Formula) else ()
+    if not any(found.axis.key in free(node) for node in special) or len(others) > 1:
+        return found
+    log_joint = factor_of(conditional, involves([others[0].axis.key])).log + others[0].log_density
+    plain, there, _ = in_plain_symbol(others[0].axis, NO_FACTS, log_joint)
+    return Formula(found.axes, plain_log(numeric_integral(Exp(there(log_joint)), plain)), normalised=True)
+
+
+def _conditionals(law: Law, facts: Facts) -> tuple[Law, ...]:
+    """A law of several free coordinates, as a product of laws in one each."""
+    axes = tuple(scalar for axis in law.axes if (scalar := as_scalar_axis(axis)))
+    if not 1 < len(axes) == len(law.axes):
+        return (law,)
+    with silently():
+        return factors_in(update((Formula(axes, opened(law.log_density)),), (), law.assumed(facts)).law)
 
 
 def as_integral(log_integrand: sp.Expr, laws: tuple[Law, ...]) -> sp.Expr:

@@ -30,7 +30,7 @@ from symbayes.inference.matrix.samples import column_labels
 from symbayes.inference.matrix.summary import MatrixSummary
 from symbayes.inference.statistics import as_sums, columns_of, separated, statistic_of, statistics_in
 from symbayes.inference.structure import Sample, Structure, with_values
-from symbayes.integration.binding import binder, broken, is_named, still_holds
+from symbayes.integration.binding import binder, broken, essential, is_named, still_holds
 from symbayes.integration.factors import Factor
 from symbayes.integration.laws import Change, Mix
 from symbayes.integration.matrix.laws import with_labels
@@ -327,6 +327,7 @@ class State:
         facts = Facts(integers=joint.facts.integers).assume(
             *(fact for fact in known if own.isdisjoint(free(fact.gap)))
         )
+        conditions = essential(conditions, facts)
         return Density.of(solved.law, facts, conditions, context=self.structure.symbols)
 
 

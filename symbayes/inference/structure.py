@@ -158,9 +158,10 @@ def read_structure(
     likelihoods: Sequence[Any], priors: Sequence[Any], n: Any
 ) -> tuple[Structure, dict[sp.Basic, sp.Basic]]:
     """The structure, and the sample sizes that are already fixed."""
-    if not likelihoods or not priors:
-        raise ModelError("A model needs a likelihood and at least one prior: Model(likelihood, prior).")
     densities = read_densities([*likelihoods, *priors])
+    # A likelihood with nothing unknown in it is a simple hypothesis, and needs no prior.
+    if not likelihoods or (not priors and any(density.law.symbols for density in densities)):
+        raise ModelError("A model needs a likelihood and at least one prior: Model(likelihood, prior).")
     observed, believed = densities[: len(likelihoods)], densities[len(likelihoods) :]
     taken = frozenset().union(*map(symbols_of, densities))
     sizes = list(n) if isinstance(n, list | tuple) else [n] * len(observed)
@@ -187,9 +188,9 @@ def read_structure(
     default = next((sample.limits[-1][2] for sample in samples if sample.limits), None)
     prior_laws = [_with_limits(law, stated, default) for law in prior_laws]
     bare = {density.law.axes[0].key for density in believed if getattr(density, "bare", False)}
-    prior_laws = [
-        on_allowed_range(law, samples, prior_laws) if law.axes[0].key in bare else law for law in prior_laws
-    ]
+    for place, law in enumerate(prior_laws):
+        if law.axes[0].key in bare:
+            prior_laws[place] = on_allowed_range(law, samples, prior_laws)
     facts = reduce(Facts.__or__, (density.facts for density in densities))
     structure = Structure(tuple(samples), in_dependence_order(prior_laws), facts)
     _check_roles(structure, densities)
@@ -270,9 +271,11 @@ def on_allowed_range(flat: Law, samples: list[Sample], priors: list[Law]) -> Law
     axis = axis.on(replace(axis.support, discrete=axis.support.discrete or whole))
     plain, there, _ = in_plain_symbol(axis, known, *(each.gap for each in needs))
     support = plain.support
+    # Of a < b, one prior takes the bound, and the other is then free of it.
+    dependent = involves(each.key for law in priors if axis.key in law.symbols for each in law.axes)
     for each in needs:
         narrower = restrict(there(indicator(each)), plain.on(support), known)[1].support
-        if not sp.Tuple(*narrower.ends).has(sp.Indexed):
+        if not (sp.Tuple(*narrower.ends).has(sp.Indexed) or dependent(sp.Tuple(*narrower.ends))):
             support = narrower
     law = Formula((axis.on(support),), sp.S.Zero)
     return Plate(law, flat.limits) if isinstance(flat, Plate) else law
@@ -298,7 +301,7 @@ def _check_roles(structure: Structure, densities: list[Density]) -> None:
             )
     by_name(frozenset().union(*map(symbols_of, densities)))
     used = free_in(expr for sample in structure.samples for expr in sample.row.expressions)
-    if not any(axis.key in used for axis in structure.axes):
+    if structure.priors and not any(axis.key in used for axis in structure.axes):
         raise ModelError(
             f"The likelihood does not involve {listing(axis.variable for axis in structure.axes)}; "
             f"its symbols are {listing(structure.samples[0].row.symbols)}."
@@ -330,7 +333,8 @@ def check_domains(structure: Structure) -> None:
         require_known_total(sample.row, unknown)
     ties = [tie for prior in structure.priors for tie in prior.ties]
     for condition in dict.fromkeys(each for each in stated if unknown(each.gap)):
-        if any(facts.holds(Condition(condition.gap - tie.gap, condition.strict)) for tie in ties):
+        rests = (rest for tie in ties if not (rest := condition.gap - tie.gap).is_Add)
+        if any(facts.holds(Condition(rest, condition.strict)) for rest in rests):
             continue
         if condition.gap.has(sp.MatrixSymbol):
             if facts.holds(condition) or (

@@ -43,6 +43,22 @@ def broken(conditions: Iterable[Condition], facts: Facts = NO_FACTS) -> Conditio
     return None
 
 
+def essential(conditions: Iterable[Condition], facts: Facts) -> tuple[Condition, ...]:
+    """The same demand, without the conditions and the factors that the others make needless."""
+    kept = list(dict.fromkeys(conditions))
+    for place, condition in enumerate(kept):
+        others = facts.assume(*kept[:place], *kept[place + 1 :])
+        factors = [factor for factor in sp.Mul.make_args(condition.gap) if not others.positive(factor)]
+        if len(factors) == 1 and (factors[0].is_Pow or condition.gap.is_Mul):
+            base, power = factors[0].as_base_exp()
+            kept[place] = Condition(base if power == sp.S.Half else factors[0], condition.strict)
+    kept = list(dict.fromkeys(kept))
+    for condition in list(kept):
+        if len(kept) > 1 and facts.assume(*(each for each in kept if each != condition)).holds(condition):
+            kept.remove(condition)
+    return tuple(kept)
+
+
 def _is_fraction(value: sp.Expr) -> bool:
     return bool(value.is_number) and not value.is_Integer and not (value.is_Float and value == int(value))
 

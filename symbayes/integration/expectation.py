@@ -29,7 +29,9 @@ from symbayes.integration.kernel import Kernel
 from symbayes.integration.laws import Atom, Chain, Formula, Law, Mapped, Member, Mix, Plate, chain
 from symbayes.integration.matrix.expectation import simpler
 from symbayes.integration.matrix.laws import MatrixMember
+from symbayes.integration.order import inside_first
 from symbayes.integration.pieces import kink_cases, points_of
+from symbayes.numeric.integrals import Numeric
 
 _MAX_TILT_ORDER = 12
 _MAX_TERMS = 200
@@ -95,12 +97,29 @@ def expectation(law: Law, quantity: sp.Expr, facts: Facts = NO_FACTS) -> Expecte
         law, quantity = law.map(there), there(quantity)
     found = _closed(law, quantity, facts)
     if found is None:
-        kernel, _ = prepared(law.log_density, plain, facts)
-        return Expected(
-            numeric_integral(quantity * Exp(kernel.varying + kernel.written_constant), kernel.axis)
-        )
+        return Expected(_by_quadrature(quantity, prepared(law.log_density, plain, facts)[0]))
     found = replace(found, beyond=_limit(quantity, plain, facts)).given(facts)
     return replace(found, value=settle(found.value))
+
+
+def _by_quadrature(quantity: sp.Expr, kernel: Kernel) -> sp.Expr:
+    """The expectation as an integral that nests no deeper than it must."""
+
+    def closed(component: sp.Expr, inside: Facts) -> sp.Expr | None:
+        found = _integral(quantity, component, kernel.axis, inside)
+        return None if found is None or found.given(inside).conditions else found.value
+
+    log_density = kernel.varying + kernel.written_constant
+    mixing = involves(limit[0] for node in log_density.atoms(Numeric) for limit in node.limits)
+    if not mixing(sp.Tuple(*(free(quantity) - {kernel.variable}))):
+        swapped = inside_first(log_density, kernel.variable, kernel.outer, closed)
+        if swapped is not None:
+            return swapped
+    # A conditional density's normaliser stays outside, or it would count as a further dimension.
+    terms = sp.Add.make_args(kernel.written_constant)
+    plain, nested = partition(terms, lambda term: bool(term.atoms(Numeric) and free(term)))
+    inside = numeric_integral(quantity * Exp(kernel.varying + sp.Add(*plain)), kernel.axis)
+    return Exp(sp.Add(*nested)) * inside if nested else inside
 
 
 def _iterated(law: Chain, quantity: sp.Expr, facts: Facts) -> Expected:
@@ -168,6 +187,7 @@ def _closed(law: Law, quantity: sp.Expr, facts: Facts) -> Expected | None:
     return found and replace(found, value=_readable(found.value, facts))
 
 
+@lru_cache(maxsize=1_024)
 def _readable(value: sp.Expr, facts: Facts) -> sp.Expr:
     return value if value is sp.nan else reduced(refine(value, facts), facts)
 

@@ -22,6 +22,7 @@ from symbayes.integration.euler import elementary_integral, euler_integral
 from symbayes.integration.family import Rule, families
 from symbayes.integration.kernel import Kernel, collect
 from symbayes.integration.laws import Change, Formula
+from symbayes.integration.order import inside_first
 from symbayes.integration.pieces import expand_sums, split_at_kink, sum_over_points
 from symbayes.integration.recognition import recognise
 from symbayes.integration.solved import Solved, unnamed
@@ -139,7 +140,14 @@ def _fallback(log_kernel: sp.Expr, axis: Axis, facts: Facts) -> Solved:
     if kernel.support.discrete:
         # The canonical gamma functions may be infinite where the formula as written is not.
         kernel = replace(kernel, terms={kernel.varying: sp.S.One}, constant=kernel.written_constant)
-    solved = unnamed(kernel, plain_log(numeric_integral(Exp(kernel.statistics_part), kernel.axis)))
+
+    def closed(component: sp.Expr, inside: Facts) -> sp.Expr | None:
+        found = closed_integral(component, kernel.axis, inside)
+        return Exp(found.log_mass) if found and all(map(inside.holds, found.conditions)) else None
+
+    mass = inside_first(kernel.statistics_part, kernel.variable, kernel.outer, closed)
+    mass = numeric_integral(Exp(kernel.statistics_part), kernel.axis) if mass is None else mass
+    solved = unnamed(kernel, plain_log(mass))
     return replace(solved, obstacle=obstacle(prepared(log_kernel, axis, facts)[0])).times(occupied)
 
 

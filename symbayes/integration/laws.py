@@ -358,6 +358,8 @@ class Mix(Law):
 
 def _hull(supports: list[Support]) -> Support:
     supports = list(dict.fromkeys(supports))
+    if len(supports) == 1 and type(supports[0]) is not Support:  # that of a vector
+        return supports[0]
     if all(support.points for support in supports):
         return Support.of_points([point for support in supports for point in support.points or ()])
     lower = extreme(sp.Min, [support.lower for support in supports], NO_FACTS)

@@ -178,7 +178,10 @@ def expand_sums(kernel: Kernel, prefer: Rule | None, solve: Solver, most_terms: 
                 return None
             if len(terms) * len(summands) > 8 * most_terms:
                 return None
-            terms = multiply_out(terms, summands)
+            try:
+                terms = multiply_out(terms, summands)
+            except LimitError:
+                return None
     if not 1 < len(terms) <= most_terms:
         return None
     return _sum_of_terms([(c, substitute(part, ends)) for c, part in terms], rest, kernel, prefer, solve)

@@ -129,6 +129,9 @@ def mixed(parts: list[Solved]) -> Solved:
 
 
 def summed(parts: list[Solved]) -> Solved:
-    """As `mixed`, for the pieces of one kernel: those with no mass are left out."""
-    kept = [part for part in parts if not part.empty] or parts[:1]
+    """As `mixed`, for the pieces of one kernel: those with no mass are left out, and equal ones joined."""
+    groups: dict[Law, list[Solved]] = {}
+    for part in [part for part in parts if not part.empty] or parts[:1]:
+        groups.setdefault(part.law, []).append(part)
+    kept = [replace(mixed(group), law=law) if len(group) > 1 else group[0] for law, group in groups.items()]
     return kept[0] if len(kept) == 1 else mixed(kept)

@@ -4,16 +4,13 @@ import sympy as sp
 
 from symbayes.algebra.facts import NO_FACTS, Condition, Facts
 from symbayes.algebra.logs import indicator
-from symbayes.algebra.special import Exp, LogSumExp
+from symbayes.algebra.special import LogSumExp
 from symbayes.algebra.substitution import substitute
-from symbayes.algebra.support import Axis, Support
-from symbayes.algebra.symbols import free
+from symbayes.algebra.support import Support
 from symbayes.integration.family_tails import log_mass_between, member_tail
-from symbayes.integration.integral import closed_integral, integrate
+from symbayes.integration.integral import integrate
 from symbayes.integration.laws import Atom, Cut, Law, Mapped, Member, Mix
 from symbayes.integration.pieces import points_of
-from symbayes.numeric.integrals import Numeric, Series
-from symbayes.numeric.quadrature.logs import split
 
 _MAX_ADDED_POINTS = 16
 
@@ -35,26 +32,7 @@ def log_mass_on(law: Law, support: Support, facts: Facts) -> sp.Expr:
         ends = [image[end] if end in image else law.chart.at(end, inside) for end in support.ends]
         return log_mass_on(law.base, support.between(*ends[:: law.chart.direction]), inside)
     facts = law.assumed(facts)
-    log_mass = integrate(law.log_density, axis.on(support), facts).log_mass
-    return log_mass.xreplace({node: _inside_first(node, facts) for node in log_mass.atoms(Numeric)})
-
-
-def _inside_first(node: Numeric, facts: Facts) -> sp.Expr:
-    """The tail of a continuous mixture as the mixture of the tails, where those have a closed form."""
-    parts = split(node.function)
-    if len(node.limits) > 1 or parts.signed != 1 or [power for _, power in parts.inner] != [1]:
-        return node
-    inner, (variable, lower, upper) = parts.inner[0][0], node.limits[0]
-    mixed = split(inner.function)
-    if mixed.inner or mixed.signed != 1 or variable in free(sp.Tuple(*inner.limits)):
-        return node
-    for other, first, last in inner.limits:
-        facts |= Axis(other, Support(first, last, isinstance(inner, Series))).facts
-    axis = Axis(variable, Support(lower, upper, isinstance(node, Series)))
-    solved = closed_integral(parts.log + mixed.log, axis, facts)
-    if solved is None or not all(map(facts.holds, solved.conditions)):
-        return node
-    return inner.func(Exp(solved.log_mass), *inner.limits)
+    return integrate(law.log_density, axis.on(support), facts).log_mass
 
 
 def log_tail(law: Law, value: sp.Expr, *, upper: bool, facts: Facts = NO_FACTS) -> sp.Expr:

@@ -308,4 +308,6 @@ def compile_bounded(args: Sequence[sp.Basic], expr: sp.Basic) -> Callable[..., A
 
 def evaluate(expr: sp.Basic) -> float:
     """An expression with no free symbols as a float, to a relative 1e-12; nan if it is not real."""
+    if expr.is_Number:
+        return float(expr)
     return Compiled(_program((), expr), True, None)._general(())

@@ -175,7 +175,9 @@ class Tail:
     @np.errstate(all="ignore")
     def in_floats(self, *operands: Any) -> tuple[Any, Any]:
         """SciPy for shapes of ordinary size, unless the tail underflows; then the pairs; then mpmath."""
-        this, other = (getattr(scipy_special(), name)(*operands) for name in self.scipy_names)
+        this_tail, other_tail = (getattr(scipy_special(), name) for name in self.scipy_names)
+        this = this_tail(*operands)
+        other = patched(lambda *at: (other_tail(*at), 0.0), 1 - this, 0.0, this < 0.5, *operands)[0]
         size, least = sum(operands[:-1]), np.minimum(this, other)
         values = np.where(this < 0.5, np.log(this), np.log1p(-other))
         errors = UNIT * (100 + 16 * (size - np.log(least))) * np.minimum(1, 2 * np.abs(values))
