@@ -119,9 +119,8 @@ def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ..
     if isinstance(future, Mix) and (moving_points or not future.finite):
         return _by_component(posterior, future, facts)
     axes = [loosened(axis, unknown)[0] for axis in future.axes]
-    if isinstance(posterior, Mix) and [axis.support.ends for axis in axes if axis.support.discrete] != [
-        (0, 1)
-    ]:
+    binary = len(axes) == 1 and axes[0].support.discrete and axes[0].support.ends == (0, 1)
+    if isinstance(posterior, Mix) and not binary:
         with silently():
             parts = [Solved(average(part, future, facts), weight) for weight, part in posterior.parts]
         return mixed(parts).law if len(parts) > 1 else parts[0].law
@@ -200,7 +199,6 @@ def _of_formula(posterior: Law, future: Atom, facts: Facts, given: tuple[sp.Basi
         if not others:
             return changed
         return _as_mixture(average(chain(others), changed, facts, given), changed, others)
-        )
     raise NoClosedFormError(
         f"{future.value} is not known to be monotone in a parameter that can be taken by itself. "
         "Use expect(), probability() or sample() on the joint posterior."
