@@ -23,4 +23,6 @@ def derive(path):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
     print(derive(sys.argv[1]))
