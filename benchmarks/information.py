@@ -79,8 +79,10 @@ def _our_time(name):
 
 
 def run() -> list[Row]:
-    ours = {name: _our_time(name) for name in DENSITIES}
-    theirs = {name: seconds for name in DENSITIES if (seconds := _plain_time(name)) is not None}
+    # Each pair is timed together, so that both meet the same load.
+    pairs = {name: (_our_time(name), _plain_time(name)) for name in DENSITIES}
+    ours = {name: pair[0] for name, pair in pairs.items()}
+    theirs = {name: pair[1] for name, pair in pairs.items() if pair[1] is not None}
     ratio = statistics.geometric_mean(theirs[name] / ours[name] for name in theirs)
     slowest = max(ours, key=ours.get)
     solved = f"on the {len(theirs)} of {len(ours)} that it solves within {TIME_OUT} s"
