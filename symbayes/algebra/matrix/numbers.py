@@ -92,8 +92,9 @@ class Numbers(sp.MatrixExpr):
     def shape(self) -> tuple[sp.Expr, ...]:
         return tuple(map(sp.Integer, self.array.shape))
 
-    def doit(self, **_: Any) -> sp.ImmutableMatrix:
-        return self.explicit
+    def doit(self, **_: Any) -> Numbers:
+        """SymPy calls this even to print, and would then invert and multiply entry by entry."""
+        return self
 
     def _entry(self, i: Any, j: Any, **_: Any) -> sp.Expr:
         return self.explicit[i, j]

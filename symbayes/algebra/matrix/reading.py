@@ -108,6 +108,13 @@ def dimensions(symbols: Iterable[sp.Basic]) -> frozenset[sp.Basic]:
     return frozenset().union(*map(free, shapes))
 
 
+class LargeInverse(sp.Inverse):
+    """It waits for numbers. SymPy's own is worked out even to be printed, which for formulas never ends."""
+
+    def doit(self, **hints: Any) -> Matrix:
+        return self if self.free_symbols else sp.Inverse(self.arg).doit(**hints)
+
+
 def holds_working_form(expr: sp.Basic) -> bool:
     return bool(expr.is_Matrix or expr.has(MatrixScalar, sp.MatrixExpr))
 
@@ -128,6 +135,8 @@ def in_plain_matrices(expr: sp.Basic, present: Callable[[sp.Basic], sp.Basic]) -
         if isinstance(node, sp.MatMul) and not args[1].is_Matrix:
             matrices = [arg for arg in args if arg.is_Matrix]
             args = [sp.Mul(*args[: -len(matrices)]), *matrices]  # one fraction reads better than its factors
+        if isinstance(node, sp.Inverse) and not node.has(sp.MatrixSymbol):
+            return sp.Basic.__new__(LargeInverse, *args)
         own = isinstance(
             node, MatrixScalar | MatrixElement | sp.MatMul | sp.MatAdd | sp.Inverse | sp.Transpose
         )
