@@ -162,6 +162,10 @@ def _log_of_sum(total: sp.Expr, facts: Facts) -> sp.Expr:
     total = refine(total, facts)
     if not total.is_Add:
         return log_of(total, facts)
+    if len(total.args) == 2 and len(tails := total.atoms(sp.erfc)) == 1:
+        level, tail = total.as_coeff_Add()[0], tails.pop()
+        if total == level - level * tail / 2:
+            return plain_log(level) + LogPhi(sp.sqrt(2) * tail.args[0])
     steps = {term.as_coeff_Mul() for term in total.args}
     if len(steps) == 2 and all(isinstance(step, sp.Heaviside) for _, step in steps):
         (low, down), (high, up) = sorted(steps, key=lambda pair: pair[0])

@@ -7,13 +7,14 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.facts import NO_FACTS, Facts
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import size
 from symbayes.algebra.logs import plain_log, refine
 from symbayes.algebra.matrix.nodes import opened
 from symbayes.algebra.results import merge_logs
-from symbayes.algebra.special import Exp, LogGauss, LogKummer, LogTricomi
-from symbayes.algebra.symbols import by_name, free, fresh_name, involves, listing, stand_in
+from symbayes.algebra.special import Exp
+from symbayes.algebra.support import Axis
+from symbayes.algebra.symbols import by_name, fresh_name, involves, listing, stand_in
 from symbayes.derivation.recorder import attempt, record, recording, remembered, silently
 from symbayes.derivation.steps import Aside, Definition, Equation, Given, Heading, Label, Recognition, Remark
 from symbayes.derivation.written import WrittenSum
@@ -28,12 +29,12 @@ from symbayes.integration.binding import Abstraction, binder
 from symbayes.integration.definitions import integral_over
 from symbayes.integration.elimination import ancestry, factors_in, facts_of, update
 from symbayes.integration.factors import Factor, factor_of, loosened
-from symbayes.integration.integral import in_plain_symbol, numeric_integral
 from symbayes.integration.laws import Atom, Formula, Law, Member, Mix, Plate, chain
 from symbayes.integration.matrix.integral import as_scalar_axis, named_like
 from symbayes.integration.matrix.laws import is_of_vectors, require_known_total
 from symbayes.integration.operations import named, normalised, transformed
 from symbayes.integration.solved import Solved, mixed, summed
+from symbayes.integration.sticks import as_sticks
 from symbayes.notation import as_density
 
 
@@ -118,7 +119,7 @@ def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ..
     moving_points = unknown(sp.Tuple(*future.axes[0].support.points or ()))
     if isinstance(future, Mix) and (moving_points or not future.finite):
         return _by_component(posterior, future, facts)
-    axes = [loosened(axis, unknown)[0] for axis in future.axes]
+    axes = [_whole_range(axis, posterior, facts) for axis in future.axes]
     binary = len(axes) == 1 and axes[0].support.discrete and axes[0].support.ends == (0, 1)
     if isinstance(posterior, Mix) and not binary:
         with silently():
@@ -167,6 +168,18 @@ def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ..
     return law.map(hidden.restore(facts))
 
 
+def _whole_range(axis: Axis, posterior: Law, facts: Facts) -> Axis:
+    """The axis without the bounds that move with the parameters, but above 0 if they all are."""
+    loose = loosened(axis, involves(each.key for each in posterior.axes))[0]
+    if (
+        loose != axis
+        and loose.support.lower == -sp.oo
+        and (facts | posterior.facts).nonnegative(axis.support.lower)
+    ):
+        return loose.on(loose.support.between(sp.S.Zero, loose.support.upper))
+    return loose
+
+
 def _by_component(posterior: Law, future: Mix, facts: Facts) -> Law:
     """Each component is averaged over the posterior that its own weight tilts."""
     unknown, parts = involves(axis.key for axis in posterior.axes), []
@@ -185,7 +198,14 @@ def _by_component(posterior: Law, future: Mix, facts: Facts) -> Law:
 def _of_formula(posterior: Law, future: Atom, facts: Facts, given: tuple[sp.Basic, ...]) -> Law:
     """Change from one parameter to the formula, given the others, and then average over those."""
     value = future.value
-    laws = [part for law in ancestry(posterior, value) for part in _conditionals(law, facts)]
+    laws = [
+        part for law in as_sticks(ancestry(posterior, value), value) for part in _conditionals(law, facts)
+    ]
+    for fixed in [law for law in laws if isinstance(law, Atom)]:
+        put = binder({fixed.variable: fixed.value})
+        value, laws = put(value), [law.map(put) for law in laws if law.axes != fixed.axes]
+    if not laws:
+        return Atom(future.variable, value)
     inside = facts_of(tuple(laws), facts)
     for law in laws:
         others = [other for other in laws if other is not law]
@@ -196,23 +216,11 @@ def _of_formula(posterior: Law, future: Atom, facts: Facts, given: tuple[sp.Basi
         except ModelError:
             continue
         record(Given("change of variable", changed))
-        if not others:
-            return changed
-        return _as_mixture(average(chain(others), changed, facts, given), changed, others)
+        return average(chain(others), changed, facts, given) if others else changed
     raise NoClosedFormError(
         f"{future.value} is not known to be monotone in a parameter that can be taken by itself. "
         "Use expect(), probability() or sample() on the joint posterior."
     )
-
-
-def _as_mixture(found: Law, conditional: Law, others: list[Law]) -> Law:
-    """A hypergeometric density as its integral, whose tails and moments are far quicker to compute."""
-    special = found.log_density.atoms(LogGauss, LogKummer, LogTricomi) if isinstance(found, Formula) else ()
-    if not any(found.axis.key in free(node) for node in special) or len(others) > 1:
-        return found
-    log_joint = factor_of(conditional, involves([others[0].axis.key])).log + others[0].log_density
-    plain, there, _ = in_plain_symbol(others[0].axis, NO_FACTS, log_joint)
-    return Formula(found.axes, plain_log(numeric_integral(Exp(there(log_joint)), plain)), normalised=True)
 
 
 def _conditionals(law: Law, facts: Facts) -> tuple[Law, ...]:

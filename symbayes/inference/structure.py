@@ -175,6 +175,9 @@ def read_structure(
         if isinstance(law, Plate)
         for limit in law.limits
     }
+    sums = sp.Tuple(*(expr for law in prior_laws for expr in law.expressions)).atoms(sp.Sum)
+    rows = {index for density in observed for index in _free_indices(density.law)} if n is None else ()
+    stated = {limit[0]: tuple(limit) for node in sums for limit in node.limits if limit[0] in rows} | stated
     samples = []
     fixed: dict[sp.Basic, sp.Basic] = {}
     for density, size in zip(observed, sizes, strict=True):

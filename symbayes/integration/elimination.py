@@ -23,11 +23,12 @@ from symbayes.integration.binding import Abstraction, binder, is_named, still_ho
 from symbayes.integration.factors import Factor, factor_of, loosened, split_entry
 from symbayes.integration.family import Rule
 from symbayes.integration.integral import closed_integral, in_plain_symbol, integrate, record_integral
-from symbayes.integration.laws import Atom, Chain, Law, Mix, Plate, chain, family_of
+from symbayes.integration.laws import Atom, Chain, Formula, Law, Mix, Plate, chain, family_of
 from symbayes.integration.matrix.integral import Blocks, as_scalar_axis, record_block
 from symbayes.integration.matrix.laws import is_of_vectors
 from symbayes.integration.matrix.parts import narrowed
-from symbayes.integration.solved import MAX_COMPONENTS, Solved, mixed
+from symbayes.integration.solved import MAX_COMPONENTS, Solved, mixed, summed
+from symbayes.integration.sticks import as_sticks
 
 # With more components than this, one derivation in symbols serves them all, and only the first is shown.
 MANY_COMPONENTS = 6
@@ -213,15 +214,46 @@ def _eliminate(
         pending = {other: prefer for other, prefer in pending.items() if other.variable not in taken}
         _record_elimination(axis, tuple(other.variable for other in pending), given, start, facts, solved)
         start = solved.log_mass, "integrate out {0}", (axis.variable,)
+        if (whole := _by_branches(solved, tuple(pending), facts, keep)) is not None:
+            solved, pending = whole, {}
         done.append(solved)
         log_kernel = solved.log_mass
         facts = facts.assume(*solved.conditions)
         if solved.empty:
             break
-    kept = [part.law for part in done if keep is None or part.law.axes[0].variable in keep]
+    kept = [
+        part.law for part in done if keep is None or any(axis.variable in keep for axis in part.law.axes[:1])
+    ]
     conditions = tuple(dict.fromkeys(each for part in done for each in part.conditions))
     obstacle = next((part.obstacle for part in done if part.obstacle), None)
     return Solved(chain(kept), log_kernel, conditions, obstacle=obstacle)
+
+
+def _by_branches(
+    first: Solved, rest: tuple[Axis, ...], facts: Facts, keep: Variables | None
+) -> Solved | None:
+    """If one variable's law is a mixture whose weights hold the rest, each component goes on by itself.
+
+    None unless they all end in named families.
+    """
+    law, moves = first.law, involves(axis.key for axis in rest)
+    if not isinstance(law, Mix) or law.finite or not moves(sp.Tuple(*law.log_masses)):
+        return None
+    if any(as_scalar_axis(axis) != axis for axis in rest):
+        return None
+    flat = tuple(Formula((axis,), sp.S.Zero) for axis in rest)
+    kept = keep is None or law.axes[0].variable in keep
+    parts = []
+    for log_weight, component in law.parts:
+        factor = Factor(first.log_mass + log_weight)
+        with silently():
+            part = update(flat, (factor,), facts.assume(*first.conditions), keep)
+        if part.obstacle or not is_named(part.law) or (kept and isinstance(part.law, Mix)):
+            return None
+        parts.append(replace(part, law=chain([component, part.law])) if kept else part)
+    record(Remark("The other variables are integrated out of each component by itself."))
+    whole = summed(parts)
+    return replace(whole, conditions=(*first.conditions, *whole.conditions))
 
 
 def _depth(law: Law, laws: Laws, seen: int = 0) -> int:
@@ -304,6 +336,8 @@ def marginal(law: Law, variables: Variables, facts: Facts) -> Solved:
             [replace(part, log_mass=weight) for part, weight in zip(parts, law.log_weights, strict=True)]
         )
     needed = ancestry(law, sp.Tuple(*variables))
+    if sum(len(factor.axes) for factor in needed) > len(variables):
+        needed = as_sticks(needed, sp.Tuple(*variables))
     if sum(len(factor.axes) for factor in needed) == len(variables):
         return Solved(chain(list(needed)), sp.S.Zero)
     return update(needed, (), facts, variables)

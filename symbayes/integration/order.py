@@ -8,14 +8,31 @@ import sympy as sp
 
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import partition
-from symbayes.algebra.special import Exp
+from symbayes.algebra.logs import plain_log
+from symbayes.algebra.special import Exp, LogBeta, LogGamma, LogGauss, LogKummer, LogTricomi
 from symbayes.algebra.support import Axis, Support
-from symbayes.algebra.symbols import free, involves
+from symbayes.algebra.symbols import free, involves, unused_stand_in
 from symbayes.errors import ImproperError
-from symbayes.numeric.integrals import Numeric, Series
+from symbayes.numeric.integrals import Numeric, Quadrature, Series
 from symbayes.numeric.quadrature.logs import log_and_sign
 
 Closed = Callable[[sp.Expr, Facts], sp.Expr | None]
+
+
+def _as_integral(node: sp.Expr, facts: Facts) -> sp.Expr:
+    """The log of a hypergeometric function as that of Euler's integral, where that converges."""
+    t = unused_stand_in("t", free(node))
+    if isinstance(node, LogTricomi):
+        a, b, z = node.args
+        shapes, end, log_mass = (a,), sp.oo, LogGamma(a)
+        log_kernel = (b - a - 1) * sp.log(1 + t) - z * t
+    else:
+        *power, a, c, z = node.args
+        shapes, end, log_mass = (a, c - a), sp.S.One, LogBeta(a, c - a)  # type: ignore[assignment]
+        log_kernel = (c - a - 1) * sp.log(1 - t) + (-power[0] * sp.log(1 - z * t) if power else z * t)
+    if not all(map(facts.positive, shapes)):
+        return node
+    return plain_log(Quadrature(Exp((a - 1) * sp.log(t) + log_kernel), (t, 0, end))) - log_mass
 
 
 def inside_first(log_kernel: sp.Expr, variable: sp.Expr, facts: Facts, closed: Closed) -> sp.Expr | None:
@@ -23,6 +40,9 @@ def inside_first(log_kernel: sp.Expr, variable: sp.Expr, facts: Facts, closed: C
 
     `closed` integrates one component's log kernel. None if it cannot, or if the kernel is no such mixture.
     """
+    special = [node for node in log_kernel.atoms(LogGauss, LogKummer, LogTricomi) if variable in free(node)]
+    if len(special) == 1:
+        log_kernel = log_kernel.xreplace({special[0]: _as_integral(special[0], facts)})
     constant, varying = partition(sp.Add.make_args(log_kernel), involves([variable]))
     plain, nested = partition(varying, lambda term: bool(term.atoms(Numeric)))
     if len(nested) != 1 or not (isinstance(nested[0], sp.log) and isinstance(nested[0].args[0], Numeric)):
