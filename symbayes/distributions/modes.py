@@ -139,7 +139,7 @@ def derived_mode(law: Law) -> sp.Expr | None:
     facts = law.assumed(NO_FACTS)
     if not isinstance(law, Member):
         return None if law.axis.support.points else peak_of(plain_log_density(law), law.axis.support, facts)
-    found = _family_mode(law.rule)  # type: ignore[arg-type]
+    found = _family_mode(law.rule)
     return None if found is None else _settled(law.fill(found), facts)
 
 
@@ -261,8 +261,10 @@ def _by_signs(root: sp.Expr, first: sp.Expr, last: sp.Expr, support: Support, fa
 
     def sign_is(gap: sp.Expr, strict: bool = True) -> Boolean:
         if isinstance(gap := sp.piecewise_fold(gap), sp.Piecewise):
-            (special, event), (usual, _) = gap.args
-            return (event & sign_is(special, strict)) | sign_is(usual)
+            (special, event), *others = gap.args
+            if len(others) == 1:  # the usual value is 0 in the special event
+                return (event & sign_is(special, strict)) | sign_is(others[0].expr)
+            return (event & sign_is(special, strict)) | (~event & sign_is(sp.Piecewise(*others), strict))
         condition = Condition(_same_sign(gap, facts), strict)
         holds = facts.holds(condition)
         return condition.relation() if holds is None else sp.sympify(holds)

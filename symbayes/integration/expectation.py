@@ -294,9 +294,21 @@ def _monomial(part: sp.Expr, log_kernel: sp.Expr, kernel: Kernel, normalised: bo
         found = _tilted(
             tilted, log_kernel + log_of(sign * joined, kernel.facts), kernel, normalised and joined == 1
         )
+        if found is not None and found.given(kernel.outer).conditions and _may_damp(tilted, joined, kernel):
+            return None
         if found is not None:
             return replace(found, value=sign * found.value)
     return None
+
+
+def _may_damp(tilted: tuple[sp.Expr, ...], joined: sp.Expr, kernel: Kernel) -> bool:
+    """Whether a statistic may vanish at a pole, as in log(x)/(1 - x), and so prevent a divergence."""
+    for point in (*kernel.support.ends, sp.S.Zero):
+        statistic, rest = (substitute(part, {kernel.variable: point}) for part in (sp.Tuple(*tilted), joined))
+        pole = rest.has(sp.zoo, sp.nan, sp.oo, -sp.oo) or any(power.base == 0 for power in rest.atoms(sp.Pow))
+        if pole and (0 in statistic or statistic.has(sp.nan)):
+            return True
+    return False
 
 
 def _joins_kernel(factor: sp.Expr, kernel: Kernel) -> bool:

@@ -12,24 +12,38 @@ BETA = sb.Beta(t, alpha=a, beta=b), stats.beta(2.5, 1.5)
 GAMMA = sb.Gamma(t, shape=a, rate=b), stats.gamma(2.5, scale=1 / 1.5)
 COUNTS, OUTCOMES, REALS = [9, 14, 11], [1, 0, 0] * 8, [0.5, -1.25, 2.0]
 
-# fmt: off
 CASES = {
-    "Bessel K": (sb.Normal(x, mean=c, variance=t), GAMMA, REALS, lambda v, d: stats.norm.pdf(d, 0.75, v**0.5)),
+    "Bessel K": (
+        sb.Normal(x, mean=c, variance=t),
+        GAMMA,
+        REALS,
+        lambda v, d: stats.norm.pdf(d, 0.75, v**0.5),
+    ),
     "Kummer": (sb.Poisson(x, rate=20 * c * t), BETA, COUNTS, lambda v, d: stats.poisson.pmf(d, 15 * v)),
     "Gauss": (sb.Bernoulli(x, p=c * t), BETA, OUTCOMES, lambda v, d: stats.bernoulli.pmf(d, 0.75 * v)),
     "Tricomi": (sb.Poisson(x, rate=t + c), GAMMA, COUNTS, lambda v, d: stats.poisson.pmf(d, v + 0.75)),
-    "Bessel I": (sb.VonMises(x, direction=t, concentration=c),
-                 (sb.VonMises(t, direction=a, concentration=b), stats.vonmises(1.5, 2.5)), REALS,
-                 lambda v, d: stats.vonmises.pdf(d, 0.75, v)),
-    "beta prime": (sb.NegativeBinomial(x, successes=c, p=1 / (1 + t)),
-                   (sb.BetaPrime(t, alpha=a, beta=b), stats.betaprime(2.5, 1.5)), COUNTS,
-                   lambda v, d: stats.nbinom.pmf(d, 0.75, 1 / (1 + v))),
-    "generalised gamma": (sb.Weibull(x, shape=c, scale=1 / t),
-                          (sb.Density(t ** (a - 1) * sp.exp(-b * t**c), (t, 0, sp.oo)),
-                           stats.gengamma(2.5 / 0.75, 0.75, scale=1.5 ** (-1 / 0.75))), [0.5, 2.0],
-                          lambda v, d: stats.weibull_min.pdf(d, 0.75, scale=1 / v)),
+    "Bessel I": (
+        sb.VonMises(x, direction=t, concentration=c),
+        (sb.VonMises(t, direction=a, concentration=b), stats.vonmises(1.5, 2.5)),
+        REALS,
+        lambda v, d: stats.vonmises.pdf(d, 0.75, v),
+    ),
+    "beta prime": (
+        sb.NegativeBinomial(x, successes=c, p=1 / (1 + t)),
+        (sb.BetaPrime(t, alpha=a, beta=b), stats.betaprime(2.5, 1.5)),
+        COUNTS,
+        lambda v, d: stats.nbinom.pmf(d, 0.75, 1 / (1 + v)),
+    ),
+    "generalised gamma": (
+        sb.Weibull(x, shape=c, scale=1 / t),
+        (
+            sb.Density(t ** (a - 1) * sp.exp(-b * t**c), (t, 0, sp.oo)),
+            stats.gengamma(2.5 / 0.75, 0.75, scale=1.5 ** (-1 / 0.75)),
+        ),
+        [0.5, 2.0],
+        lambda v, d: stats.weibull_min.pdf(d, 0.75, scale=1 / v),
+    ),
 }
-# fmt: on
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -78,3 +92,10 @@ def test_a_spike_and_slab():
     prior = sb.Mixture([(0.5, sb.PointMass(t, 0)), (0.5, sb.Normal(t, mean=0, variance=2))])
     posterior = sb.Model(sb.Normal(x, mean=t, sd=1), prior).observe([0.5, 1.5, -0.5, 1.5]).posterior()
     assert float(posterior.probability(sp.Eq(t, 0))) == pytest.approx(3 / (3 + np.e))
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_a_log_that_vanishes_at_a_pole_keeps_an_expectation_finite(power):
+    general = sb.Beta(t, alpha=1, beta=b).expect((sp.log(t) / (1 - t)) ** power)
+    exact = integrate.quad(lambda u: (np.log1p(-u * u) / u**2) ** power, 0, 1)[0]  # t = 1 - u**2
+    assert float(general.subs(b, sp.S.Half)) == pytest.approx(exact, rel=1e-8)
