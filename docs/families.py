@@ -8,9 +8,10 @@ from symbayes.distributions.family import Shorthand
 
 INTRODUCTION = """# Families
 
-A family is a density with a name: `sb.Gamma(theta, shape=a, rate=b)`. Its parameters are given by keyword, because
-books and libraries disagree about their order and meaning. Where a parameter has several spellings, give one;
-`.parameters` uses the first. To add a family, see [the architecture](architecture.md#add-a-family).
+A family is a density with a name: `sb.Gamma(theta, shape=a, rate=b)`. Its parameters are given by keyword,
+because books and libraries disagree about their order and meaning. Where a parameter has several spellings,
+give one; `.parameters` uses the first. To add a family, see [the
+architecture](architecture.md#add-a-family).
 
 `docs/families.py` writes this page from the code.
 """
@@ -36,7 +37,10 @@ def page() -> str:
     own = {name: each for name in sorted(sb.__all__) if hasattr(each := getattr(sb, name), "keywords")}
     general = [row(name, each) for name, each in own.items() if not issubclass(each, Shorthand)]
     special = [row(name, each) for name, each in own.items() if issubclass(each, Shorthand)]
-    note = "\n## Special cases\n\nEach of these constructs a density of a general family, or a truncation or a transform of one.\n"
+    note = (
+        "\n## Special cases\n\nEach of these constructs a density of a general family, "
+        "or a truncation or a transform of one.\n"
+    )
     return "\n".join([INTRODUCTION, HEADER, *general, note, HEADER, *special, ""])
 
 

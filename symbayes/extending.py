@@ -17,6 +17,23 @@ from symbayes.integration.family import (
 from symbayes.integration.kernel import Kernel
 
 __all__ = [
-    "COUNT", "NONNEGATIVE", "POSITIVE", "PROBABILITY", "REAL", "Condition", "Domain", "FamilyRule", "Fit", "Kernel",
-    "LogBeta", "LogBetaCdf", "LogBetaSf", "LogGamma", "LogGammaCdf", "LogGammaSf", "LogPhi", "Spelling", "fixed_bounds",
-]  # fmt: skip
+    "COUNT",
+    "NONNEGATIVE",
+    "POSITIVE",
+    "PROBABILITY",
+    "REAL",
+    "Condition",
+    "Domain",
+    "FamilyRule",
+    "Fit",
+    "Kernel",
+    "LogBeta",
+    "LogBetaCdf",
+    "LogBetaSf",
+    "LogGamma",
+    "LogGammaCdf",
+    "LogGammaSf",
+    "LogPhi",
+    "Spelling",
+    "fixed_bounds",
+]

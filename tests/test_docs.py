@@ -68,7 +68,8 @@ def test_a_family_added_from_outside_is_recognised_in_posteriors(tmp_path):
     )
     job = (
         "import nakagami, symbayes as sb; "
-        'p = sb.Model("x ~ Normal(mean=0, sd=1/s)", "s ~ Density(1/s, 0, oo)").observe([1, 3, 2]).posterior(); '
+        'p = sb.Model("x ~ Normal(mean=0, sd=1/s)", "s ~ Density(1/s, 0, oo)")'
+        ".observe([1, 3, 2]).posterior(); "
         "print(p.family, p.pdf(0.4), p.cdf(0.4))"
     )
     printed = subprocess.run(

@@ -51,7 +51,10 @@ def test_imports_point_down():
 
 
 def test_deriving_loads_no_optional_library():
-    job = 'import sys, symbayes as sb; sb.Model("x ~ Poisson(rate=r)", "r ~ Flat()").posterior(); print(*sys.modules)'
+    job = (
+        'import sys, symbayes as sb; sb.Model("x ~ Poisson(rate=r)", "r ~ Flat()").posterior(); '
+        "print(*sys.modules)"
+    )
     loaded = subprocess.run(
         [sys.executable, "-c", job], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -25,7 +25,7 @@ Terms = list[tuple[sp.Expr, sp.Expr]]
 
 @lru_cache(maxsize=16_384)
 def size(expr: sp.Basic) -> int:
-    """How much there is to read, counting a named statistic, or a scalar made from matrices, as one symbol."""
+    """How much there is to read, counting a named statistic or a scalar of matrices as one symbol."""
     if isinstance(expr, sp.Indexed | sp.Sum | Reduction) or hasattr(expr, "range_under") or not expr.args:
         return 1
     return 1 + sum(map(size, expr.args))

@@ -31,10 +31,29 @@ from symbayes.algebra.special_integrals import (
 )
 
 __all__ = [
-    "EXACT_LIMIT", "BetaFunction", "Choose", "Exp", "Factorial", "GammaFunction", "LogBesselI", "LogBesselK",
-    "LogBeta", "LogBetaCdf", "LogBetaSf", "LogBetween", "LogGamma", "LogGammaCdf", "LogGammaSf", "LogGauss", "LogIndicator",
-    "LogKummer", "LogPhi", "LogSumExp", "LogTricomi", "Polygamma",
-]  # fmt: skip
+    "EXACT_LIMIT",
+    "BetaFunction",
+    "Choose",
+    "Exp",
+    "Factorial",
+    "GammaFunction",
+    "LogBesselI",
+    "LogBesselK",
+    "LogBeta",
+    "LogBetaCdf",
+    "LogBetaSf",
+    "LogBetween",
+    "LogGamma",
+    "LogGammaCdf",
+    "LogGammaSf",
+    "LogGauss",
+    "LogIndicator",
+    "LogKummer",
+    "LogPhi",
+    "LogSumExp",
+    "LogTricomi",
+    "Polygamma",
+]
 
 
 class LogSumExp(Special):

@@ -1,5 +1,7 @@
 """Random draws."""
 
+from __future__ import annotations
+
 import numbers
 from typing import Any
 
@@ -76,7 +78,7 @@ class Sampler:
         symbols, columns = self._used(expr)
         return compile_expression(symbols, expr, relative=True)(*columns)
 
-    def _knowing(self, axes: tuple[Axis, ...], draws: Draws) -> "Sampler":
+    def _knowing(self, axes: tuple[Axis, ...], draws: Draws) -> Sampler:
         given = dict(self.given)
         for axis in (axis for axis in axes if axis.variable in draws):
             if axis.variable.is_Matrix:

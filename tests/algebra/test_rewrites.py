@@ -43,10 +43,18 @@ def random_expression(rng, depth, leaves=(a, b, p, r, v)):
         return sp.S(rng.choice([*leaves, *leaves, *NUMBERS]))
     left, right = (random_expression(rng, rng.randrange(depth), leaves) for _ in range(2))
     choices = [
-        lambda: left + right, lambda: left - right, lambda: left * right, lambda: left / right, lambda: 1 - left,
-        lambda: left ** rng.choice([2, 2, 3, -1, -2, sp.S.Half, a]), lambda: sp.exp(left / 4), lambda: sp.log(left),
-        lambda: sp.Abs(left), lambda: left + right, lambda: left * right,
-    ]  # fmt: skip
+        lambda: left + right,
+        lambda: left - right,
+        lambda: left * right,
+        lambda: left / right,
+        lambda: 1 - left,
+        lambda: left ** rng.choice([2, 2, 3, -1, -2, sp.S.Half, a]),
+        lambda: sp.exp(left / 4),
+        lambda: sp.log(left),
+        lambda: sp.Abs(left),
+        lambda: left + right,
+        lambda: left * right,
+    ]
     return rng.choice(choices)()
 
 

@@ -27,42 +27,73 @@ class Case(NamedTuple):
     predictive: str | None
 
 
-# fmt: off
 CASES = {
     "bernoulli": Case(sb.Bernoulli(x, p=t), stats.bernoulli, BETA, "Bernoulli"),
     "binomial": Case(sb.Binomial(x, trials=k, p=t), lambda v: stats.binom(3, v), BETA, "BetaBinomial"),
-    "failures": Case(sb.Geometric(x, p=t, start=0), lambda v: stats.geom(v, loc=-1), BETA, "BetaNegativeBinomial"),
+    "failures": Case(
+        sb.Geometric(x, p=t, start=0), lambda v: stats.geom(v, loc=-1), BETA, "BetaNegativeBinomial"
+    ),
     "trials": Case(sb.Geometric(x, p=t, start=1), stats.geom, BETA, None),
-    "negative binomial": Case(sb.NegativeBinomial(x, successes=k, p=t), lambda v: stats.nbinom(3, v), BETA,
-                              "BetaNegativeBinomial"),
+    "negative binomial": Case(
+        sb.NegativeBinomial(x, successes=k, p=t), lambda v: stats.nbinom(3, v), BETA, "BetaNegativeBinomial"
+    ),
     "poisson": Case(sb.Poisson(x, rate=t), stats.poisson, GAMMA, "NegativeBinomial"),
     "exponential rate": Case(sb.Exponential(x, rate=t), lambda v: stats.expon(scale=1 / v), GAMMA, "Lomax"),
     "exponential scale": Case(sb.Exponential(x, scale=t), lambda v: stats.expon(scale=v), INVERSE, "Lomax"),
-    "gamma rate": Case(sb.Gamma(x, shape=k, rate=t), lambda v: stats.gamma(3, scale=1 / v), GAMMA, "BetaPrime"),
-    "inverse gamma": Case(sb.InverseGamma(x, shape=k, scale=t), lambda v: stats.invgamma(3, scale=v), GAMMA,
-                          "BetaPrime"),
+    "gamma rate": Case(
+        sb.Gamma(x, shape=k, rate=t), lambda v: stats.gamma(3, scale=1 / v), GAMMA, "BetaPrime"
+    ),
+    "inverse gamma": Case(
+        sb.InverseGamma(x, shape=k, scale=t), lambda v: stats.invgamma(3, scale=v), GAMMA, "BetaPrime"
+    ),
     "laplace": Case(sb.Laplace(x, location=m, scale=t), lambda v: stats.laplace(0.75, v), INVERSE, None),
-    "rayleigh": Case(sb.Density(x / t * sp.exp(-(x**2) / (2 * t)), POSITIVE),
-                     lambda v: stats.rayleigh(scale=v**0.5), INVERSE, None),
-    "maxwell": Case(sb.Density(sp.sqrt(2 / sp.pi) * x**2 * sp.exp(-(x**2) / (2 * t)) / t**1.5, POSITIVE),
-                    lambda v: stats.maxwell(scale=v**0.5), INVERSE, None),
+    "rayleigh": Case(
+        sb.Density(x / t * sp.exp(-(x**2) / (2 * t)), POSITIVE),
+        lambda v: stats.rayleigh(scale=v**0.5),
+        INVERSE,
+        None,
+    ),
+    "maxwell": Case(
+        sb.Density(sp.sqrt(2 / sp.pi) * x**2 * sp.exp(-(x**2) / (2 * t)) / t**1.5, POSITIVE),
+        lambda v: stats.maxwell(scale=v**0.5),
+        INVERSE,
+        None,
+    ),
     "half normal": Case(sb.HalfNormal(x, precision=t), lambda v: stats.halfnorm(scale=v**-0.5), GAMMA, None),
-    "weibull": Case(sb.Weibull(x, shape=k, scale=t ** (1 / k)), lambda v: stats.weibull_min(3, scale=v ** (1 / 3)),
-                    INVERSE, None),
+    "weibull": Case(
+        sb.Weibull(x, shape=k, scale=t ** (1 / k)),
+        lambda v: stats.weibull_min(3, scale=v ** (1 / 3)),
+        INVERSE,
+        None,
+    ),
     "pareto": Case(sb.Pareto(x, shape=t, minimum=m), lambda v: stats.pareto(v, scale=0.75), GAMMA, None),
-    "inverse gaussian": Case(sb.InverseGaussian(x, mean=m, shape=t), lambda v: stats.invgauss(0.75 / v, scale=v),
-                             GAMMA, None),
+    "inverse gaussian": Case(
+        sb.InverseGaussian(x, mean=m, shape=t), lambda v: stats.invgauss(0.75 / v, scale=v), GAMMA, None
+    ),
     "power law": Case(sb.Density(t * x ** (t - 1), (x, 0, 1)), stats.powerlaw, GAMMA, None),
-    "variance": Case(sb.Normal(x, mean=m, variance=t), lambda v: stats.norm(0.75, v**0.5), INVERSE, "StudentT"),
-    "precision": Case(sb.Normal(x, mean=m, precision=t), lambda v: stats.norm(0.75, v**-0.5), GAMMA, "StudentT"),
-    "log variance": Case(sb.LogNormal(x, log_mean=m, log_variance=t),
-                         lambda v: stats.lognorm(v**0.5, scale=np.exp(0.75)), INVERSE, None),
+    "variance": Case(
+        sb.Normal(x, mean=m, variance=t), lambda v: stats.norm(0.75, v**0.5), INVERSE, "StudentT"
+    ),
+    "precision": Case(
+        sb.Normal(x, mean=m, precision=t), lambda v: stats.norm(0.75, v**-0.5), GAMMA, "StudentT"
+    ),
+    "log variance": Case(
+        sb.LogNormal(x, log_mean=m, log_variance=t),
+        lambda v: stats.lognorm(v**0.5, scale=np.exp(0.75)),
+        INVERSE,
+        None,
+    ),
     "mean": Case(sb.Normal(x, mean=t, sd=k), lambda v: stats.norm(v, 3), NORMAL, "Normal"),
-    "linked mean": Case(sb.Normal(x, mean=k * t + m, sd=2), lambda v: stats.norm(3 * v + 0.75, 2), NORMAL, "Normal"),
-    "log mean": Case(sb.LogNormal(x, log_mean=t, log_sd=m), lambda v: stats.lognorm(0.75, scale=np.exp(v)), NORMAL,
-                     "LogNormal"),
+    "linked mean": Case(
+        sb.Normal(x, mean=k * t + m, sd=2), lambda v: stats.norm(3 * v + 0.75, 2), NORMAL, "Normal"
+    ),
+    "log mean": Case(
+        sb.LogNormal(x, log_mean=t, log_sd=m),
+        lambda v: stats.lognorm(0.75, scale=np.exp(v)),
+        NORMAL,
+        "LogNormal",
+    ),
 }
-# fmt: on
 
 
 @pytest.fixture(params=CASES)

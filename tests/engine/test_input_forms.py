@@ -161,7 +161,6 @@ NORMAL_KERNEL = sb.Model(
 )
 THREE_TRIALS = sb.Model(sb.Binomial(x, trials=k, p=p), BETA)
 
-# fmt: off
 REFUSALS = [
     (lambda: sb.Density(sp.exp(-x), x), sb.ModelError, r"Density\(expr, \(x, 0, sp.oo\)\)"),
     (lambda: sb.Density(p ^ k, (k, 0, 1)), sb.ModelError, r"Write \*\*"),
@@ -179,15 +178,27 @@ REFUSALS = [
     (lambda: sb.Binomial(x, trials=2.5, p=0.5), sb.ModelError, "whole number"),
     (lambda: sb.Normal(x, mean=0, sd=sigma).subs(sigma=-1), sb.ModelError, "sigma|sd"),
     (lambda: sb.Mixture([(0.5, BETA), (0.6, BETA)]), sb.ModelError, "add up to 1"),
-    (lambda: sb.Model(sb.Poisson(x, rate=sp.Symbol("t", positive=True)), GAMMA), sb.ModelError, "Two different"),
+    (
+        lambda: sb.Model(sb.Poisson(x, rate=sp.Symbol("t", positive=True)), GAMMA),
+        sb.ModelError,
+        "Two different",
+    ),
     (lambda: sb.Model(sb.Poisson(x, rate=t), sb.Normal(t, mean=5, sd=1)), sb.ModelError, "truncate"),
     (lambda: sb.Model(sb.Bernoulli(x, p=2 * p), BETA), sb.ModelError, "truncate"),
     (lambda: sb.Model(sb.Bernoulli(x, p=k * p), BETA).subs(k=2), sb.ModelError, "truncate"),
     (lambda: sb.Model(sb.Binomial(x, trials=t, p=0.5), GAMMA), sb.ModelError, "discrete"),
     (lambda: sb.Model(GAMMA, sb.Poisson(x, rate=t)), sb.ModelError, "likelihood comes first"),
     (lambda: sb.Model(sb.Poisson(x, rate=a), GAMMA), sb.ModelError, "does not involve t"),
-    (lambda: sb.Model(sb.Poisson(x, rate=t), sb.Gamma(t, shape=a, rate=1)).subs(a=-2), sb.ModelError, "shape > 0"),
-    (lambda: sb.Model(sb.Poisson(x, rate=t), sb.Gamma(t, shape=a, rate=1)).posterior().subs(a=-1), sb.ModelError, "a > 0"),
+    (
+        lambda: sb.Model(sb.Poisson(x, rate=t), sb.Gamma(t, shape=a, rate=1)).subs(a=-2),
+        sb.ModelError,
+        "shape > 0",
+    ),
+    (
+        lambda: sb.Model(sb.Poisson(x, rate=t), sb.Gamma(t, shape=a, rate=1)).posterior().subs(a=-1),
+        sb.ModelError,
+        "a > 0",
+    ),
     (lambda: COUNTS.observe(x == 0), sb.ModelError, "sp.Eq"),
     (lambda: COUNTS.observe([1, -3]), sb.DataError, "Row 1"),
     (lambda: COUNTS.observe([1, 1.5]), sb.DataError, "Row 1"),
@@ -201,21 +212,56 @@ REFUSALS = [
     (lambda: THREE_TRIALS.observe(x=[1, 2], k=[3, 3, 3]), sb.DataError, "differ in length"),
     (lambda: sb.Model(sb.Poisson(x, rate=t), GAMMA, n=3).observe([1, 2]), sb.DataError, "n = 3"),
     (lambda: sb.Model(sb.Poisson(x, rate=t), GAMMA, n=1).observe(-2), sb.DataError, "x >= 0"),
-    (lambda: sb.Model(sb.Poisson(ys[i], rate=t * sp.IndexedBase("s")[i]), GAMMA).observe(y=1, s=-1), sb.DataError, "s >= 0"),
-    (lambda: sb.Model(sb.Uniform(x, lower=0, upper=p), BETA).observe(3).posterior(), sb.DataError, "impossible"),
-    (lambda: sb.Model(sb.Poisson(x, rate=t), sb.Density(1 / t, (t, 0, sp.oo))).observe([0, 0]).posterior(), sb.ImproperError, "improper"),
-    (lambda: sb.Model(sb.Cauchy(x, location=0, scale=t), sb.Flat(t)).observe(1).posterior(), sb.ImproperError, "improper"),
-    (lambda: sb.Model(sb.Normal(x, mean=mu, sd=t), sb.Flat(mu), sb.Flat(t)).observe([2, 2, 2]).posterior(), sb.ImproperError, "improper"),
-    (lambda: sb.Model(sb.Normal(x, mean=mu, sd=1), sb.Flat(mu)).observe([]).posterior(), sb.ImproperError, "improper"),
-    (lambda: sb.Model(sb.Poisson(x, rate=t), sb.Density(t**a * sp.exp(-b * t), (t, 0, sp.oo))).subs(a=1, b=0).evidence(), sb.ImproperError, "arbitrary"),
+    (
+        lambda: sb.Model(sb.Poisson(ys[i], rate=t * sp.IndexedBase("s")[i]), GAMMA).observe(y=1, s=-1),
+        sb.DataError,
+        "s >= 0",
+    ),
+    (
+        lambda: sb.Model(sb.Uniform(x, lower=0, upper=p), BETA).observe(3).posterior(),
+        sb.DataError,
+        "impossible",
+    ),
+    (
+        lambda: sb.Model(sb.Poisson(x, rate=t), sb.Density(1 / t, (t, 0, sp.oo))).observe([0, 0]).posterior(),
+        sb.ImproperError,
+        "improper",
+    ),
+    (
+        lambda: sb.Model(sb.Cauchy(x, location=0, scale=t), sb.Flat(t)).observe(1).posterior(),
+        sb.ImproperError,
+        "improper",
+    ),
+    (
+        lambda: sb.Model(sb.Normal(x, mean=mu, sd=t), sb.Flat(mu), sb.Flat(t)).observe([2, 2, 2]).posterior(),
+        sb.ImproperError,
+        "improper",
+    ),
+    (
+        lambda: sb.Model(sb.Normal(x, mean=mu, sd=1), sb.Flat(mu)).observe([]).posterior(),
+        sb.ImproperError,
+        "improper",
+    ),
+    (
+        lambda: (
+            sb.Model(sb.Poisson(x, rate=t), sb.Density(t**a * sp.exp(-b * t), (t, 0, sp.oo)))
+            .subs(a=1, b=0)
+            .evidence()
+        ),
+        sb.ImproperError,
+        "arbitrary",
+    ),
     (NORMAL_KERNEL.evidence, sb.ModelError, "mass is 2.5066"),
     (NORMAL_KERNEL.predictive, sb.ModelError, "mass 1"),
     (lambda: sb.exponential_family(sb.Cauchy(x, location=mu, scale=1), mu), sb.ModelError, "term log"),
-    (lambda: sb.Density(sp.Add(*(x**power for power in range(1, 4000))), (x, 0, 1)), sb.LimitError, "10,000 nodes"),
+    (
+        lambda: sb.Density(sp.Add(*(x**power for power in range(1, 4000))), (x, 0, 1)),
+        sb.LimitError,
+        "10,000 nodes",
+    ),
     (lambda: sb.Density(nested(60), (x, 0, 1)), sb.LimitError, "100 deep"),
     (lambda: sb.Mixture([(1 / 10_001, BETA)] * 10_001), sb.LimitError, "10,000"),
 ]
-# fmt: on
 
 
 @pytest.mark.parametrize(("call", "error", "words"), REFUSALS)

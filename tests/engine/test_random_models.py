@@ -114,12 +114,26 @@ def random_prior(rng, domain):
 
 
 LINKS = {
-    "unit": [("unit", t), ("unit", 1 - t), ("unit", t / 2 + sp.Rational(1, 4)), ("real", 1 / (1 + sp.exp(-t))),
-             ("unit", t**2), ("positive", sp.exp(-t)), ("positive", t / (1 + t))],
-    "positive": [("positive", t), ("positive", t), ("positive", 1 / t), ("positive", 3 * t), ("positive", t**2),
-                 ("real", sp.exp(t / 2)), ("positive", t + 1)],
+    "unit": [
+        ("unit", t),
+        ("unit", 1 - t),
+        ("unit", t / 2 + sp.Rational(1, 4)),
+        ("real", 1 / (1 + sp.exp(-t))),
+        ("unit", t**2),
+        ("positive", sp.exp(-t)),
+        ("positive", t / (1 + t)),
+    ],
+    "positive": [
+        ("positive", t),
+        ("positive", t),
+        ("positive", 1 / t),
+        ("positive", 3 * t),
+        ("positive", t**2),
+        ("real", sp.exp(t / 2)),
+        ("positive", t + 1),
+    ],
     "real": [("real", t), ("real", 2 * t - 1), ("positive", sp.log(t)), ("real", -t)],
-}  # fmt: skip
+}
 
 LIKELIHOODS = [
     ("unit", lambda v: sb.Bernoulli(x, p=v), stats.bernoulli),

@@ -23,7 +23,10 @@ from symbayes.integration.laws import Law, Member
 from symbayes.integration.matrix.kernel import MatrixKernel
 from symbayes.integration.matrix.laws import COLUMN, COVARIANCE, MatrixFit, Moment, Statistics
 
-_LOG_TAU = sp.log(2) + sp.log(sp.pi)
+
+def _log_tau() -> sp.Expr:
+    """Not a constant, because SymPy's first sum loads its tensor modules, which would slow the import."""
+    return sp.log(2) + sp.log(sp.pi)
 
 
 def _distance(x: Matrix, centre: Matrix, spread: Matrix) -> Expr:
@@ -44,7 +47,7 @@ class MultivariateNormal(MatrixFamily):
 
     @staticmethod
     def log_formula(x: Matrix, mean: Matrix, covariance: Matrix) -> Expr:
-        return -_distance(x, mean, covariance) / 2 - (mean.rows * _LOG_TAU + LogDet.of(covariance)) / 2
+        return -_distance(x, mean, covariance) / 2 - (mean.rows * _log_tau() + LogDet.of(covariance)) / 2
 
     @staticmethod
     def log_sample(sample: Statistics, mean: Matrix, covariance: Matrix) -> Expr:
@@ -56,7 +59,7 @@ class MultivariateNormal(MatrixFamily):
     def fit_matrix(kernel: MatrixKernel) -> MatrixFit | None:
         if (square := kernel.square()) is None:
             return None
-        log_mass = (kernel.size * _LOG_TAU - square.log_determinant - square.remainder) / 2
+        log_mass = (kernel.size * _log_tau() - square.log_determinant - square.remainder) / 2
         values = {"mean": square.centre, "covariance": inverse(square.precision)}
         return MatrixFit(values, log_mass, definite(values["covariance"]) * square.proper)
 
@@ -76,7 +79,7 @@ class MultivariateNormal(MatrixFamily):
 
     @staticmethod
     def mean_log(mean: Matrix, covariance: Matrix) -> Expr:
-        return -(mean.rows * (1 + _LOG_TAU) + LogDet.of(covariance)) / 2
+        return -(mean.rows * (1 + _log_tau()) + LogDet.of(covariance)) / 2
 
     @staticmethod
     def draw(rng: np.random.Generator, count: int, mean: Any, covariance: Any) -> Any:

@@ -1,5 +1,7 @@
 """Random draws from an integrand: choose a panel by its mass, then a point within it."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.polynomial import legendre
 
