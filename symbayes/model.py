@@ -13,9 +13,9 @@ from symbayes.distributions import Density
 from symbayes.distributions.density import given_values
 from symbayes.distributions.text import describe
 from symbayes.errors import ModelError
-from symbayes.inference import observations
 from symbayes.inference.conjugacy import Conjugacy, conjugacy
 from symbayes.inference.derived import posterior_of_any
+from symbayes.inference.known_values import substituted
 from symbayes.inference.matrix.state import observed, summarized
 from symbayes.inference.matrix.summary import MatrixSummary
 from symbayes.inference.plot import draw_update
@@ -117,7 +117,7 @@ class Model(LargeSampleDoors, CriteriaDoors, Typeset):
         >>> sb.Model("x ~ Poisson(rate=r)", "r ~ Gamma(shape=a, rate=b)").subs(a=2, b=1).posterior()
         r ~ Gamma(shape=Sum(x[i], (i, 1, n)) + 2, rate=n + 1)
         """
-        return self._with(observations.substituted(self.state, given_values(mapping, by_name)))
+        return self._with(substituted(self.state, given_values(mapping, by_name)))
 
     def posterior(self, *parameters: Any) -> Density:
         """p(parameters | data), in proportion to likelihood times prior; a marginal if parameters are named.

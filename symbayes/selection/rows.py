@@ -21,8 +21,8 @@ from symbayes.data.table import WEIGHTS, Table
 from symbayes.decision.actions import MAX_EXACT_SIZE
 from symbayes.derivation.recorder import silently
 from symbayes.errors import DataError, LimitError
+from symbayes.inference.accumulation import reread
 from symbayes.inference.joint import log_event, model_facts, require_mass_one, row_factor
-from symbayes.inference.observations import reread
 from symbayes.inference.state import Observed, State
 from symbayes.inference.statistics import columns_of
 from symbayes.inference.structure import Sample

@@ -10,6 +10,7 @@ from symbayes.algebra.symbols import listing, look_up
 from symbayes.data.summary import Summary
 from symbayes.errors import DataError, ModelError
 from symbayes.inference import observations
+from symbayes.inference.known_values import substituted
 from symbayes.inference.matrix.observations import require_agreement, take_sample
 from symbayes.inference.matrix.samples import is_summarised
 from symbayes.inference.matrix.summary import MatrixSummary, Regressed
@@ -29,7 +30,7 @@ def _with_known(state: State, columns: dict[str, Any]) -> State:
             given[key] = fitted(key, as_matrix(value, name, data=True)) if key.is_Matrix else value
         except ModelError as error:
             raise DataError(str(error)) from None
-    return observations.substituted(state, given) if given else state
+    return substituted(state, given) if given else state
 
 
 def observed(state: State, values: tuple[Any, ...], keywords: dict[str, Any], weights: Any) -> State:
