@@ -135,6 +135,9 @@ class LevelSets:
         self._law, self._height = law, landscape.height
         x = landscape.outline(_DEEPEST)
         logs = self._height(x)
+        # This far out, an infinite height is an inner integral that has been given up, and not a pole.
+        sound = (logs != np.inf) | (np.abs(x) < 1e30)
+        x, logs = x[sound], logs[sound]
         # Where the formula has no value at a finite end, the nearest point speaks for it.
         at_ends = np.full(2, -np.inf)
         finite = np.isfinite(landscape.ends)
@@ -170,8 +173,9 @@ class LevelSets:
                 [max(self._left_out(self.above(top - depth)), 0) for depth in depths]
             )
 
+        depths = (1, 2, 4, 8, 16, 32)  # Longer strides would ask for a heavy tail's mass beyond all floats.
         with np.errstate(all="ignore"):
-            level = top - crossing(surplus, np.array([-np.inf]), np.array([np.inf]), 1e-13)[0]
+            level = top - crossing(surplus, np.array([-np.inf]), np.array([np.inf]), 1e-13, depths)[0]
             stretches = self.above(level)
             if not self._holds(stretches, share, level):
                 margin = 1e-11 * max(1, abs(level), abs(top))

@@ -124,7 +124,10 @@ def average(posterior: Law, future: Law, facts: Facts, given: tuple[sp.Basic, ..
     if isinstance(posterior, Mix) and not binary:
         with silently():
             parts = [Solved(average(part, future, facts), weight) for weight, part in posterior.parts]
-        return mixed(parts).law if len(parts) > 1 else parts[0].law
+        whole = mixed(parts).law if len(parts) > 1 else parts[0].law
+        if isinstance(future, Atom) and isinstance(whole, Mix):
+            return summed([Solved(part, weight) for weight, part in whole.parts]).law
+        return whole
     if isinstance(future, Atom) and unknown(future.value):
         return _of_formula(posterior, future, facts, given)
     laws = ancestry(posterior, sp.Tuple(*future.expressions))
@@ -207,6 +210,10 @@ def _of_formula(posterior: Law, future: Atom, facts: Facts, given: tuple[sp.Basi
     if not laws:
         return Atom(future.variable, value)
     inside = facts_of(tuple(laws), facts)
+    scalars = [law.axis for law in laws if len(law.axes) == 1 and as_scalar_axis(law.axis) == law.axis]
+    inside = inside.assume_positive(
+        *(axis.variable for axis in scalars if inside.positive(axis.support.lower))
+    )
     for law in laws:
         others = [other for other in laws if other is not law]
         if len(law.axes) > 1 or any(law.axis.key in other.symbols for other in others):

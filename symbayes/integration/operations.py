@@ -46,7 +46,8 @@ def is_normalised(law: Law) -> bool:
 
 def normalised(law: Law, facts: Facts = NO_FACTS) -> Solved:
     """The law with mass 1, named if it can be, and the mass that it had, which must be finite."""
-    if is_normalised(law):
+    # A formula in several variables is also taken apart here, into one conditional for each.
+    if is_normalised(law) and not (isinstance(law, Formula) and len(law.axes) > 1):
         return Solved(law, sp.S.Zero)
     with silently():
         return _normalised(law, facts, families())
@@ -187,7 +188,9 @@ def transformed(law: Law, new: sp.Expr, expr: sp.Expr, facts: Facts) -> Law:
     )
     if isinstance(law, Atom):
         return Atom(new, substitute(expr, {old: law.value}))
-    if plain.support.discrete and not (expr - old).is_Integer and not (expr + old).is_Integer:
+    if plain.support.discrete and not any(
+        old not in free(shift) and facts.is_integer(shift) for shift in (expr - old, expr + old)
+    ):
         return transformed(_as_points(law), new, substitute(expr, {old: law.axis.variable}), facts)
     facts = facts.without(lambda gap: law.axis.key in free(gap))
     halves = [

@@ -187,6 +187,7 @@ def _compute(node: Numeric, table: Array) -> Array:
         error = found.shift + found.doubt
         # No float holds more of a huge logarithm than its leading digits.
         settled = np.isneginf(error) | (error <= size + np.log(ACCEPTED) + 1e-15 * np.abs(size))
+        settled &= ~np.isnan(found.rest)
         if not np.all(settled | np.isnan(table).any(axis=1)):
             raise NoClosedFormError(
                 f"{subject} has no closed form, and quadrature could not settle it to {ACCEPTED:g}: the "

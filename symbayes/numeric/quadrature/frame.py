@@ -88,7 +88,9 @@ class Frame:
         if self._least_tolerance:  # At ordinary points, a sum that overflows downward is as good as -inf.
             size = np.abs(columns[0] + columns[1])
             error[np.isneginf(log) & (size > 1 / ORDINARY) & (size < ORDINARY)] = 0
-        values = Estimate.from_log(log, error, sign)
+        lost = np.isnan(sign)  # Such a point counts as wholly in doubt, and is redone if it matters.
+        error[lost & np.isfinite(log)] += 2
+        values = Estimate.from_log(log, error, np.where(lost, 1, sign))
         poor = np.flatnonzero(values.misses(max(tolerance, self._least_tolerance), floor))
         if not poor.size:
             return values
