@@ -10,8 +10,10 @@ from itertools import product
 import sympy as sp
 
 from symbayes.algebra.facts import Condition, Facts
+from symbayes.algebra.logs import indicated
 from symbayes.algebra.matrix.probing import random_matrices
 from symbayes.algebra.probing import Point, leaves, probes
+from symbayes.algebra.special import LogIndicator
 from symbayes.algebra.statistics import Extreme, Mean, Reduction
 from symbayes.algebra.substitution import substitute
 from symbayes.algebra.symbols import free, free_in
@@ -122,6 +124,15 @@ def _for_each_entry(fact: Condition, entries: set[sp.Indexed], sizes: _Sizes) ->
         yield written_out(substitute(fact.gap, dict(zip(choices, values, strict=True))), sizes)
 
 
+def _without_extremes(gap: sp.Expr) -> list[sp.Expr]:
+    """min(a, b) > c is a > c and b > c, which a point can be drawn to satisfy."""
+    for term in sp.Add.make_args(gap):
+        scale, node = term.as_coeff_Mul()
+        if isinstance(node, sp.Min if scale > 0 else sp.Max):
+            return [each for arg in node.args for each in _without_extremes(gap - term + scale * arg)]
+    return [gap]
+
+
 def instances(exprs: Sequence[sp.Basic], facts: Facts, count: int) -> Iterator[Instance]:
     """Up to `count` points in each of a few rounds, each round with its own sample sizes."""
     whole = sp.Tuple(*exprs)
@@ -139,10 +150,17 @@ def instances(exprs: Sequence[sp.Basic], facts: Facts, count: int) -> Iterator[I
             if not free(fact.gap).isdisjoint(free(whole) - loose)
             for gap in _for_each_entry(fact, written.atoms(sp.Indexed), sizes)
         ]
-        gaps = [Condition(substitute(fact.gap, sizes.drawn | matrices), fact.strict) for fact in gaps]
+        gaps = [
+            Condition(gap, fact.strict)
+            for fact in gaps
+            for gap in _without_extremes(substitute(fact.gap, sizes.drawn | matrices))
+        ]
         if any(fact.gap.is_number and not facts.holds(fact) for fact in gaps):
             continue
         written = substitute(written, {key: n for key, n in sizes.drawn.items() if key not in matrices})
+        if seed % 2:  # A random point is seldom inside a support that moves, so every other round aims there.
+            inside = sorted(written.atoms(LogIndicator), key=sp.default_sort_key)
+            gaps += [indicated(node) for node in inside if not node.has(sp.Min, sp.Max, sp.MatrixSymbol)]
         known = Facts(integers=facts.integers).assume(*gaps) | facts.without(lambda gap: len(free(gap)) > 1)
         symbols = leaves([substitute(written, matrices), *(fact.gap for fact in gaps)])
         for point in probes(symbols, known, count, seed=seed, scale=6 if seed < _ROUNDS / 2 else 2):

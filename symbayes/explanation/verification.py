@@ -72,6 +72,8 @@ def _agree(logged: bool, up_to: Sequence[sp.Expr]) -> Callable[[Instance], bool 
     def proportional(instance: Instance) -> bool | None:
         pairs = [pair for each in (instance, *instance.moved(up_to, _POINTS)) for pair in _pairs(each) or ()]
         nothing = -sp.oo if logged else 0
+        if all(left == nothing for left, _ in pairs):
+            return None  # the factor that was dropped may be 0 here
         if any((left == nothing) != (right == nothing) for left, right in pairs):
             return False
         ratios = [
