@@ -204,9 +204,7 @@ def _eliminate(
     start: Start = WrittenSum(*totals), "likelihood times prior" if factors else "the joint density", ()
     pending = {loosened(axis, any_variable)[0]: family_of(law) for law in scalars for axis in law.axes}
     while pending:
-        order = sorted(
-            pending, key=lambda axis: (axis.variable in (keep or ()), *_priority(axis, scalars, pending))
-        )
+        order = _in_order(list(pending), scalars, keep or ())
         dropped = [axis for axis in order if keep is not None and axis.variable not in keep]
         choices = {axis: pending[axis] for axis in dropped or order}
         axis, solved = _easiest(log_kernel, choices, facts, Blocks(scalars, given, keep != ()))
@@ -265,11 +263,16 @@ def _depth(law: Law, laws: Laws, seen: int = 0) -> int:
     )
 
 
-def _priority(axis: Axis, laws: list[Law], pending: dict[Axis, Rule | None]) -> tuple[bool, ...]:
+def _in_order(axes: list[Axis], laws: list[Law], last: Variables) -> list[Axis]:
     """Children before parents, and locations before scales, which is the order that textbooks take."""
-    waiting = {other.variable for other in pending}
-    is_parent = any(axis.key in law.symbols and law.axes[0].variable in waiting for law in laws)
-    return is_parent, axis.support.discrete, axis.support.ends != (-sp.oo, sp.oo)
+    waiting = {axis.variable for axis in axes}
+    parents = {symbol for law in laws if law.axes[0].variable in waiting for symbol in law.symbols}
+
+    def rank(axis: Axis) -> tuple[bool, ...]:
+        bounded = axis.support.ends != (-sp.oo, sp.oo)
+        return axis.variable in last, axis.key in parents, axis.support.discrete, bounded
+
+    return sorted(axes, key=rank)
 
 
 def _easiest(
