@@ -30,7 +30,7 @@ from symbayes.integration.matrix.laws import is_of_vectors
 from symbayes.integration.matrix.parts import in_entries
 from symbayes.integration.pieces import points_of
 from symbayes.integration.solved import Solved, mixture
-from symbayes.integration.sticks import as_sticks
+from symbayes.integration.sticks import in_fractions
 from symbayes.integration.tails import log_mass_on
 from symbayes.numeric.compiler import evaluate
 
@@ -123,7 +123,8 @@ def log_probability(law: Law, event: Boolean, facts: Facts) -> sp.Expr:
         return LogSumExp(*(weight + log_probability(part, event, facts) for weight, part in law.parts))
     if event.has(sp.MatrixSymbol) and is_of_vectors(law):
         law, (event,) = in_entries(law, event)
-    laws, log_event = as_sticks(ancestry(law, event), event), log_indicator(event.to_nnf())
+    laws, event = in_fractions(ancestry(law, event), event)
+    log_event = log_indicator(event.to_nnf())
     if len(laws) == 1 and len(laws[0].axes) == 1 and not isinstance(laws[0], Atom | Mix):
         plain, there, _ = in_plain_symbol(laws[0].axis, facts, event)
         kernel, occupied = prepared(there(log_event), plain, facts)

@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.special import LogIndicator
+from symbayes.algebra.special import LogIndicator, LogSumExp
 from symbayes.algebra.support import Axis
 from symbayes.algebra.symbols import free
 from symbayes.derivation.recorder import record, recording, silently
 from symbayes.derivation.steps import Heading, Remark
+from symbayes.distributions.sampling import sample
 from symbayes.errors import DataError, NoClosedFormError
 from symbayes.inference.matrix.samples import is_summarised
 from symbayes.inference.posterior import posterior
 from symbayes.inference.state import State
+from symbayes.integration.binding import is_named
 from symbayes.integration.laws import Atom, Formula, Law, Mix, Plate
 from symbayes.numeric.integrals import dimensions
 from symbayes.selection.exact import Exact
@@ -26,6 +28,7 @@ from symbayes.selection.outcomes import outcome_source
 from symbayes.selection.rows import MAX_EXACT_ROWS, Block, blocks_of, pooled_blocks
 from symbayes.selection.simulation import Lookup, Simulated, read_draws, symbol_values
 
+_DRAWS = 2**16
 _MAX_NESTED_ROWS = 200
 
 Source = Exact | Simulated
@@ -65,6 +68,8 @@ def source_for(
         with silently():
             points, log_weights = weighted_draws(state, rng)
         method = "importance sampling"
+    elif purpose in ("WAIC", "DIC") and _suits_draws(law, blocks):
+        points, log_weights, method = sample(law, _DRAWS, rng), np.zeros(_DRAWS), "posterior draws"
     elif depth == 1 and _suits_grid(law, blocks):
         nodes, log_weights = grid_of(law)
         points, method = {law.axis.variable: nodes}, "quadrature"
@@ -73,6 +78,13 @@ def source_for(
     record(Remark(f"Each expectation is a weighted average over {len(log_weights):,} points, by {method}."))
     arrays = {axis.key: symbol_values(axis, points[axis.variable]) for axis in axes}
     return Simulated(blocks, axes, _lookup(state, arrays), log_weights, method, held_out)
+
+
+def _suits_draws(law: Law, blocks: list[Block]) -> bool:
+    """The mean log of a mixture likelihood would be a double integral for each component and each row."""
+    several = isinstance(law, Mix) and len(law.axes) > 1 and is_named(law) and not law.symbols
+    plain = not any(isinstance(part, Plate) for part in law.walk())
+    return several and plain and any(block.log.has(LogSumExp) for block in blocks)
 
 
 def _suits_grid(law: Law, blocks: list[Block]) -> bool:
