@@ -158,12 +158,17 @@ def sympy_time(kernel: sp.Expr, limits: tuple) -> float | None:
     return min(filter(None, times), default=None)
 
 
-def import_time(modules: str) -> float:
-    """With compiled bytecode, as pip leaves an installed package."""
+def import_times(*imports: str) -> list[float]:
+    """Taken in turns, with compiled bytecode, as pip leaves an installed package."""
     with tempfile.TemporaryDirectory() as cache:
         settings = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
-        command = [sys.executable, "-c", f"import {modules}"]
-        return best_time(lambda: subprocess.run(command, check=True, env=settings), 8)
+
+        def once(modules: str) -> float:
+            command = [sys.executable, "-c", f"import {modules}"]
+            return best_time(lambda: subprocess.run(command, check=True, env=settings), 1)
+
+        rounds = [list(map(once, imports)) for _ in range(12)]
+    return list(map(min, zip(*rounds, strict=True)))
 
 
 def _slowest(work: str, times: dict[str, float], limit: float) -> Row:
@@ -193,7 +198,7 @@ def run() -> list[Row]:
         name: best_time(lambda build=build: everything(build()), 3, cold=True)
         for name, build in (models | JOINT).items()
     }
-    mine, plain = import_time("symbayes"), import_time("sympy, numpy")
+    mine, plain = import_times("symbayes", "sympy, numpy")
     return [
         faster(
             f"evidence, cold: geometric mean of the {len(solved)} in {len(theirs)} that SymPy solves",

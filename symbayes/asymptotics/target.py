@@ -21,14 +21,14 @@ from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import free, involves, stand_in
 from symbayes.asymptotics.ranges import without_priors
 from symbayes.derivation.recorder import silently
-from symbayes.errors import LimitError, NoClosedFormError
+from symbayes.errors import IrregularModelError, LimitError, NoClosedFormError
 from symbayes.inference.joint import JointDensity
 from symbayes.inference.matrix.linear import has_matrices
 from symbayes.inference.state import Observed, State
 from symbayes.inference.statistics import statistics_in
 from symbayes.integration.factors import Factor, factor_of, loosened
 from symbayes.integration.kernel import collect
-from symbayes.integration.laws import Atom, Plate
+from symbayes.integration.laws import Atom, Law, Mix, Plate
 
 MAX_PARAMETERS = 500
 _POOLED = 3
@@ -44,6 +44,11 @@ class Coordinate(NamedTuple):
 
 def _is_transformed(axis: Axis) -> bool:
     return not isinstance(axis.variable, MatrixElement) and axis.symbol != axis.variable
+
+
+def _has_spike(law: Law) -> bool:
+    mixed = (part for each in law.walk() if isinstance(each, Mix) for _, part in each.parts)
+    return not law.axes[0].support.discrete and any(isinstance(part, Atom) for part in mixed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +136,11 @@ class Target:
         laws = {axis.variable: (law, axis) for law in self.joint.priors for axis in law.axes}
         for variable in (axis.variable for axis in self.state.structure.axes):
             law, axis = laws[variable]
+            if self.with_prior and _has_spike(law):
+                raise IrregularModelError(
+                    f"The prior of {variable} mixes a point mass with a density, so there is no smooth peak. "
+                    "Use posterior().mode() and evidence(), or fit each component as a model of its own."
+                )
             if variable.is_Matrix:
                 yield from self._entries(axis)
             elif simplex := next((each for each in self._simplices if variable in each), None):

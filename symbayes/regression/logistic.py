@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symbayes.algebra.entry import as_scalar
 from symbayes.asymptotics.estimates import Coefficient
 from symbayes.distributions import Density
 from symbayes.distributions.families import Bernoulli, Normal
@@ -16,6 +17,14 @@ from symbayes.inference.matrix.arrays import read_design
 from symbayes.model import Model
 
 _TILE = 2_048
+
+
+def _coefficient(name: str) -> Coefficient:
+    return Coefficient(f"beta[{name}]")
+
+
+def _outcome(variable: sp.Expr, predictor: sp.Expr) -> Density:
+    return Bernoulli(variable, p=1 / (1 + sp.exp(-predictor)))
 
 
 class LogisticRegression(Model):
@@ -38,6 +47,18 @@ class LogisticRegression(Model):
             columns[:, start : start + _TILE] = design[start : start + _TILE].T
         return {f"x_{k}": columns[place] for k, place in enumerate(order or range(len(columns)))}
 
+    def predictive(self, density: Any = None) -> Density:
+        """The law of y_new at one new row of X, or that of any density."""
+        if density is None or isinstance(density, Density | str):
+            return super().predictive(density)
+        flat = is_sequence(density) and np.ndim(density) == 1
+        row = self._columns(*read_design([list(density)] if flat else density))
+        if any(len(column) != 1 for column in row.values()):
+            raise DataError("Predict one row at a time.")
+        terms = zip(self._names, row.values(), strict=True)
+        predictor = sp.Add(*(_coefficient(name) * as_scalar(column[0]) for name, column in terms))
+        return super().predictive(_outcome(sp.Symbol("y_new"), predictor))
+
     def posterior(self, *parameters: Any) -> Density:
         return super().posterior(*(() if tuple(map(str, parameters)) == ("beta",) else parameters))
 
@@ -58,10 +79,10 @@ def logistic_regression(X: Any, y: Any, sd: Any = 10, weights: Any = None) -> Mo
         raise ModelError(f"sd has {len(sds)} entries, but X has {len(names)} columns.")
     if len(set(names)) < len(names):
         raise DataError("Two columns of X have one name. Rename one.")
-    i, beta = sp.Symbol("i", integer=True), [Coefficient(f"beta[{name}]") for name in names]
+    i, beta = sp.Symbol("i", integer=True), list(map(_coefficient, names))
     predictor = sp.Add(*(each * sp.IndexedBase(f"x_{k}")[i] for k, each in enumerate(beta)))
     model = LogisticRegression(
-        Bernoulli(sp.IndexedBase("y")[i], p=1 / (1 + sp.exp(-predictor))),
+        _outcome(sp.IndexedBase("y")[i], predictor),
         *(Normal(each, mean=0, sd=width) for each, width in zip(beta, sds, strict=True)),
     )
     model.__dict__["_names"] = names

@@ -233,3 +233,22 @@ def test_waic_of_a_mixture_of_two_means():
 )
 def test_derivations_verify_where_the_support_moves(densities):
     assert sb.explain(sb.Model(*densities).observe([4, 6, 5]).posterior, a).verify()
+
+
+@pytest.mark.parametrize("method", ["map", "laplace"])
+def test_a_spike_in_the_prior_has_no_smooth_peak(method):
+    prior = sb.Mixture([(0.5, sb.PointMass(mu, 0)), (0.5, sb.Normal(mu, mean=0, sd=3))])
+    model = sb.Model(sb.Normal(x, mean=mu, sd=1), prior).observe([0.4, 1.1])
+    with pytest.raises(sb.IrregularModelError, match="point mass"):
+        getattr(model, method)()
+
+
+def test_logistic_predictive_at_a_new_row(kernel, same):
+    doses, deaths = np.array([-1, 0.5, 1, 2]), np.array([0, 1, 0, 1])
+    truth = kernel(
+        lambda t: stats.bernoulli.pmf(deaths, special.expit(t * doses)).prod() * stats.norm.pdf(t, 0, 2),
+        -25,
+        25,
+    )
+    model = sb.logistic_regression(doses[:, None], deaths, sd=2)
+    same(model.predictive([1.5]).pdf(1), truth.expect(lambda t: special.expit(1.5 * t)))
