@@ -1,10 +1,10 @@
 """Symbolic Bayesian derivations: posteriors, predictives and evidences, with their steps."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from symbayes import errors
 from symbayes.data.summary import Summary
-from symbayes.decision.actions import bayes_action
-from symbayes.decision.hypotheses import hypothesis_test
-from symbayes.decision.problem import DecisionProblem
 from symbayes.distributions import Density, Family, Finite, Flat, Joint, Mixture, PointMass
 from symbayes.distributions.evaluation import lambdify, source
 from symbayes.distributions.families import (
@@ -60,19 +60,45 @@ from symbayes.errors import (
     NoClosedFormError,
     SymbayesError,
 )
-from symbayes.explanation import Derivation, explain
 from symbayes.inference.conjugacy import conjugate_prior
 from symbayes.inference.exponential import exponential_family
-from symbayes.information.divergence import kl_divergence, odds_decay_rate
-from symbayes.information.fisher import fisher_information
-from symbayes.information.jeffreys import jeffreys_prior
 from symbayes.model import Model
 from symbayes.printing.objects import latex
-from symbayes.regression.linear import autoregression, linear_regression
-from symbayes.regression.logistic import logistic_regression
-from symbayes.selection.comparison import compare
-from symbayes.selection.factors import bayes_factor, jeffreys_scale, log_bayes_factor
-from symbayes.testing import check
+
+if TYPE_CHECKING:
+    from symbayes.decision.actions import bayes_action
+    from symbayes.decision.hypotheses import hypothesis_test
+    from symbayes.decision.problem import DecisionProblem
+    from symbayes.explanation import Derivation, explain
+    from symbayes.information.divergence import kl_divergence, odds_decay_rate
+    from symbayes.information.fisher import fisher_information
+    from symbayes.information.jeffreys import jeffreys_prior
+    from symbayes.regression.linear import autoregression, linear_regression
+    from symbayes.regression.logistic import logistic_regression
+    from symbayes.selection.comparison import compare
+    from symbayes.selection.factors import bayes_factor, jeffreys_scale, log_bayes_factor
+    from symbayes.testing import check
+
+# Loaded on first use, which keeps the import short.
+_HOMES = {
+    "bayes_action": "decision.actions",
+    "hypothesis_test": "decision.hypotheses",
+    "DecisionProblem": "decision.problem",
+    "Derivation": "explanation",
+    "explain": "explanation",
+    "kl_divergence": "information.divergence",
+    "odds_decay_rate": "information.divergence",
+    "fisher_information": "information.fisher",
+    "jeffreys_prior": "information.jeffreys",
+    "autoregression": "regression.linear",
+    "linear_regression": "regression.linear",
+    "logistic_regression": "regression.logistic",
+    "compare": "selection.comparison",
+    "bayes_factor": "selection.factors",
+    "jeffreys_scale": "selection.factors",
+    "log_bayes_factor": "selection.factors",
+    "check": "testing",
+}
 
 __all__ = [
     "Bernoulli",
@@ -159,4 +185,12 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
+    if name == "testing":
+        return import_module("symbayes.testing")
+    if name in _HOMES:
+        return getattr(import_module(f"symbayes.{_HOMES[name]}"), name)
     raise AttributeError(f"symbayes has no name {name!r}.{errors.suggestion(name, __all__)}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

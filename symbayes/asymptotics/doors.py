@@ -1,18 +1,20 @@
 """The methods of `Model` that lead into this package."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
-from symbayes.asymptotics.criteria import criterion, maximum_likelihood
-from symbayes.asymptotics.estimates import Estimates
-from symbayes.asymptotics.expansion import EvidenceExpansion, evidence_expansion
-from symbayes.asymptotics.laplace import LaplaceApproximation, laplace
-from symbayes.asymptotics.misspecified import Misspecification, misspecification, tic
-from symbayes.asymptotics.normality import asymptotic_posterior, wald_interval
-from symbayes.asymptotics.peaks import posterior_peak
 from symbayes.distributions import Density
 from symbayes.inference.state import State
+
+# Each method imports its own work, which keeps `import symbayes` short.
+if TYPE_CHECKING:
+    from symbayes.asymptotics.estimates import Estimates
+    from symbayes.asymptotics.expansion import EvidenceExpansion
+    from symbayes.asymptotics.laplace import LaplaceApproximation
+    from symbayes.asymptotics.misspecified import Misspecification
 
 
 class LargeSampleDoors:
@@ -26,6 +28,8 @@ class LargeSampleDoors:
         >>> sb.Model("x ~ Exponential(rate=r)", "r ~ Flat()").mle()
         {r: n/Sum(x[i], (i, 1, n))}
         """
+        from symbayes.asymptotics.criteria import maximum_likelihood
+
         return maximum_likelihood(self.state)
 
     def map(self) -> Estimates:
@@ -34,6 +38,8 @@ class LargeSampleDoors:
         >>> sb.Model("x ~ Poisson(rate=r)", "r ~ Gamma(shape=2, rate=1)").observe([0, 2, 1, 7]).map()
         {r: 11/5}
         """
+        from symbayes.asymptotics.peaks import posterior_peak
+
         return posterior_peak(self.state).estimates
 
     def laplace(self, order: int = 1) -> LaplaceApproximation:
@@ -46,6 +52,8 @@ class LargeSampleDoors:
         >>> [round(float(model.laplace(order).log_evidence), 5) for order in (1, 2)]
         [-11.03683, -11.02925]
         """
+        from symbayes.asymptotics.laplace import laplace
+
         return laplace(self.state, order)
 
     def evidence_expansion(self) -> EvidenceExpansion:
@@ -54,6 +62,8 @@ class LargeSampleDoors:
         >>> sb.Model("x ~ Poisson(rate=r)", "r ~ Exponential(rate=1)").evidence_expansion().terms[1]
         -log(n)/2
         """
+        from symbayes.asymptotics.expansion import evidence_expansion
+
         return evidence_expansion(self.state)
 
     def aic(self) -> sp.Expr:
@@ -62,6 +72,8 @@ class LargeSampleDoors:
         >>> sb.Model("x ~ Exponential(rate=r)", "r ~ Flat()").observe([1, 3]).aic()
         4*log(2) + 6
         """
+        from symbayes.asymptotics.criteria import criterion
+
         return criterion("AIC", self.state)
 
     def bic(self) -> sp.Expr:
@@ -70,6 +82,8 @@ class LargeSampleDoors:
         >>> sb.Model("x ~ Exponential(rate=r)", "r ~ Flat()").observe([1, 3]).bic()
         5*log(2) + 4
         """
+        from symbayes.asymptotics.criteria import criterion
+
         return criterion("BIC", self.state)
 
     def asymptotic_posterior(self) -> Density:
@@ -78,6 +92,8 @@ class LargeSampleDoors:
         >>> sb.Model("x ~ Binomial(trials=10, p=p)", "p ~ Flat()").observe(7).asymptotic_posterior()
         p ~ Normal(mean=7/10, variance=21/1000)
         """
+        from symbayes.asymptotics.normality import asymptotic_posterior
+
         return asymptotic_posterior(self.state)
 
     def wald_interval(self, parameter: Any = None, mass: Any = 0.95) -> sp.Set:
@@ -86,6 +102,8 @@ class LargeSampleDoors:
         >>> round(sb.Model("x ~ Binomial(trials=10, p=p)", "p ~ Flat()").observe(7).wald_interval().inf, 6)
         0.415974
         """
+        from symbayes.asymptotics.normality import wald_interval
+
         return wald_interval(self.state, parameter, mass)
 
     def misspecification(self, truth: Any = None) -> Misspecification:
@@ -97,6 +115,8 @@ class LargeSampleDoors:
         >>> sb.Model("x ~ Poisson(rate=r)", "r ~ Flat()").misspecification(truth)
         Misspecification(best={r: 2}, J=[[1/2]], K=[[3/2]], sandwich=[[6]], penalty=3)
         """
+        from symbayes.asymptotics.misspecified import misspecification
+
         return misspecification(self.state, truth)
 
     def tic(self) -> sp.Expr:
@@ -105,4 +125,6 @@ class LargeSampleDoors:
         >>> sb.Model("x ~ Exponential(rate=r)", "r ~ Flat()").observe([1, 3]).tic()
         4*log(2) + 9/2
         """
+        from symbayes.asymptotics.misspecified import tic
+
         return tic(self.state)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
 from symbayes.inference.state import State
-from symbayes.selection import criteria
-from symbayes.selection.criteria import Criterion
-from symbayes.selection.held_out import Score, emptied, score
+
+# Each method imports its own work, which keeps `import symbayes` short.
+if TYPE_CHECKING:
+    from symbayes.selection.criteria import Criterion
+    from symbayes.selection.held_out import Score
 
 
 class CriteriaDoors:
@@ -28,6 +30,8 @@ class CriteriaDoors:
         >>> sb.Model("x ~ Bernoulli(p=p)", "p ~ Beta(alpha=1, beta=1)").observe([1, 0, 1]).lppd()
         log(18/125)
         """
+        from symbayes.selection import criteria
+
         return criteria.lppd(self.state, draws, rng)
 
     def dic(self, plug_in: Any = (), *, draws: Any = None, rng: Any = 0) -> Criterion:
@@ -38,6 +42,8 @@ class CriteriaDoors:
         >>> sb.Model("x ~ Normal(mean=m, sd=1)", "m ~ Normal(mean=0, sd=1)").dic().penalty
         n/(n + 1)
         """
+        from symbayes.selection import criteria
+
         return criteria.dic(self.state, plug_in, draws, rng)
 
     def waic(self, penalty: str = "variance", *, draws: Any = None, rng: Any = 0) -> Criterion:
@@ -48,6 +54,8 @@ class CriteriaDoors:
         >>> sb.Model("x ~ Normal(mean=m, sd=1)", "m ~ Flat()").observe([1, 2, 6]).waic().penalty
         29/6
         """
+        from symbayes.selection import criteria
+
         return criteria.waic(self.state, penalty, draws, rng)
 
     def loo(self, *, draws: Any = None, rng: Any = 0) -> Criterion:
@@ -56,6 +64,8 @@ class CriteriaDoors:
         >>> sb.Model("x ~ Bernoulli(p=p)", "p ~ Beta(alpha=1, beta=1)").observe([1, 0, 1]).loo().value
         log(256)
         """
+        from symbayes.selection import criteria
+
         return criteria.loo(self.state, draws, rng)
 
     def score(self, /, *values: Any, draws: Any = None, rng: Any = 0, **columns: Any) -> Score:
@@ -64,5 +74,7 @@ class CriteriaDoors:
         >>> sb.Model("x ~ Bernoulli(p=p)", "p ~ Beta(alpha=1, beta=1)").observe([1, 0, 1]).score([1, 0])
         Score(log_predictive_density=log(6/25), mean_squared_error=13/50, n=2)
         """
+        from symbayes.selection.held_out import emptied, score
+
         new = self._with(emptied(self.state)).observe(*values, **columns)
         return score(self.state, new.state, draws, rng)
