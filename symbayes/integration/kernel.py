@@ -233,7 +233,9 @@ def _rewrite_log(total: sp.Expr, kernel: Kernel, depth: int) -> sp.Expr | None:
     shared = as_fraction(sp.Add(*table, int(offset != 0)))
     if any(kernel.depends(factor) and not factor.is_Add for factor in sp.Mul.make_args(shared)):
         common = sp.Mul(*(factor for factor in sp.Mul.make_args(shared) if not factor.is_Add))
-        if facts.nonnegative(common) and len(table) + (offset != 0) > 1:
+        # Clearing the powers of several sums would multiply them out, and lose digits to cancellation.
+        plain = sum(factor.is_Pow and factor.base.is_Add for factor in sp.Mul.make_args(common)) <= 1
+        if plain and facts.nonnegative(common) and len(table) + (offset != 0) > 1:
             return kernel.log(common) + plain_log(_divided(table, offset, common, facts))
     if (square := replace(kernel, terms=table).quadratic(variable)) is not None:
         level = tidy((offset + square.remainder) / square.weight)

@@ -9,8 +9,8 @@ import numpy as np
 import sympy as sp
 
 from symbayes.errors import ImproperError, NoClosedFormError
+from symbayes.numeric.allowance import allowance
 from symbayes.numeric.opaque import Opaque
-from symbayes.numeric.quadrature.frame import allowance
 from symbayes.numeric.quadrature.kernel import integral
 from symbayes.numeric.quadrature.problem import Array, Estimate
 

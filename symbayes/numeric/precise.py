@@ -15,11 +15,13 @@ import sympy as sp
 
 from symbayes.algebra.precision import context, to_mpf
 from symbayes.errors import LimitError
+from symbayes.numeric.allowance import spend
 from symbayes.numeric.graph import Call, Constant, Entry, Memo, Node, Reduce, Variable
 from symbayes.numeric.operations import Library, Operation, spread_error
 from symbayes.numeric.tables import index_range
 
 MOST_TERMS = 200_000  # in a sum that double-double could not settle
+_COST = 20  # One operation here takes as long as about this many values of an integrand in floats.
 _LONGEST_FRACTION = 3000  # bits
 _UNDERFLOW = -1080  # the binary exponent below which a float is 0
 
@@ -94,6 +96,7 @@ class _Scope(Memo[Value]):
             if not undefined and sum(value.denominator.bit_length() for value, _ in args) < _LONGEST_FRACTION:
                 return _exact(operation.rational(*(value for value, _ in args))), None
         ctx = self.ctx
+        spend(_COST)
         operands, errors = zip(*(self.inexact(*arg) for arg in args), strict=True) if args else ((), ())
         value = operation.precise(ctx, *operands)
         units = 0 if operation.ulps == 0 else (operation.ulps or 8) * abs(value)

@@ -252,3 +252,11 @@ def test_logistic_predictive_at_a_new_row(kernel, same):
     )
     model = sb.logistic_regression(doses[:, None], deaths, sd=2)
     same(model.predictive([1.5]).pdf(1), truth.expect(lambda t: special.expit(1.5 * t)))
+
+
+def test_the_mean_of_a_lognormal(kernel, same):
+    priors = "mu ~ Normal(mean=0, variance=w)", "w ~ InverseGamma(shape=3, scale=2)"
+    model = sb.Model("x ~ Normal(mean=mu, variance=w)", *priors).observe([1, 2, 4, 3])
+    median = float(model.posterior(sp.exp(mu + w / 2)).median())
+    variance = kernel(stats.invgamma(5, scale=7).pdf, 0, np.inf)
+    same(0.5, variance.expect(lambda v: stats.norm.cdf(np.log(median) - v / 2, 2, np.sqrt(v / 5))))

@@ -1,15 +1,13 @@
 """An integrand compiled about one origin, and evaluated as accurately as each point needs."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 import sympy as sp
 
 from symbayes.algebra.forms import linear_terms
-from symbayes.errors import NoClosedFormError
+from symbayes.numeric.allowance import spend
 from symbayes.numeric.compiler import compile_bounded, compile_expression
 from symbayes.numeric.quadrature.problem import Array, Estimate, log_expm1
 from symbayes.numeric.rows import RowSum
@@ -24,26 +22,6 @@ OUT_OF_REACH = 100.0
 _SHIFT, _GAIN = sp.symbols("shift gain", real=True, cls=sp.Dummy)
 
 Inner = Callable[[list[Array], float, Array], Estimate]
-
-
-_allowance: ContextVar[tuple[float, str]] = ContextVar("allowance", default=(np.inf, ""))
-
-
-@contextmanager
-def allowance(points: int, subject: str) -> Iterator[None]:
-    """Bounds the work of an integral and all its inner ones together."""
-    token = _allowance.set((points, subject))
-    try:
-        yield
-    finally:
-        _allowance.reset(token)
-
-
-def _spend(points: int) -> None:
-    left, subject = _allowance.get()
-    if points > left:
-        raise NoClosedFormError(f"{subject} has no closed form, and is too irregular for quadrature.")
-    _allowance.set((left - points, subject))
 
 
 class Frame:
@@ -81,7 +59,7 @@ class Frame:
         return values
 
     def _plain(self, columns: list[Array], tolerance: float, floor: Array) -> Estimate:
-        _spend(len(floor))
+        spend(len(floor))
         zeros = np.zeros(len(floor))
         log, error = (part + zeros for part in self._bounded(*columns))
         sign = zeros + (np.sign(self._sign(*columns)[0]) if self._sign else 1)
