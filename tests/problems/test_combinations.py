@@ -260,3 +260,17 @@ def test_the_mean_of_a_lognormal(kernel, same):
     median = float(model.posterior(sp.exp(mu + w / 2)).median())
     variance = kernel(stats.invgamma(5, scale=7).pdf, 0, np.inf)
     same(0.5, variance.expect(lambda v: stats.norm.cdf(np.log(median) - v / 2, 2, np.sqrt(v / 5))))
+
+
+def test_rates_under_a_heavy_tailed_hyperprior():
+    tumours, rats = np.array([1, 4, 2, 9]), np.array([20, 20, 19, 24])
+    priors = "p[j] ~ Beta(alpha=a, beta=b)", "(a, b) ~ Density((a + b)^(-5/2), (a, 0, oo), (b, 0, oo))"
+    model = sb.Model("y[j] ~ Binomial(trials=n[j], p=p[j])", *priors).observe(y=tumours, n=rats)
+    # The trapezium rule, in the log odds of the mean and the log of a + b.
+    mean, size = special.expit(np.arange(-40, 40, 0.1))[:, None], np.exp(np.arange(-20, 60, 0.1))
+    weight = mean * (1 - mean) / np.sqrt(size)
+    for hits, trials in zip(tumours, rats, strict=True):
+        for k in range(trials):
+            weight = weight * (mean * size + k if k < hits else (1 - mean) * size + k - hits) / (size + k)
+    expected = (weight * mean).sum() / weight.sum()
+    assert float(model.posterior().expect(a / (a + b))) == pytest.approx(expected, rel=1e-9)

@@ -15,7 +15,7 @@ from symbayes.numeric.quadrature import draws
 from symbayes.numeric.quadrature.adaptive import add_up, integrate
 from symbayes.numeric.quadrature.frame import Frame
 from symbayes.numeric.quadrature.landmarks import Landmarks
-from symbayes.numeric.quadrature.logs import split
+from symbayes.numeric.quadrature.logs import split, without_gamma_ratios
 from symbayes.numeric.quadrature.problem import LOWER, UPPER, Array, Estimate, Points, Problem
 from symbayes.numeric.quadrature.reuse import Atlas
 from symbayes.numeric.rows import RowSum
@@ -46,7 +46,8 @@ class Kernel:
             (integral(node.xreplace(moved), arguments, self.depth + 1).estimate, power)
             for node, power in self.parts.inner
         ]
-        return Frame(arguments, self.parts.log.xreplace(moved), self.parts.signed.xreplace(moved), inner)
+        log = without_gamma_ratios(self.parts.log).xreplace(moved)
+        return Frame(arguments, log, self.parts.signed.xreplace(moved), inner)
 
     @cached_property
     def landmarks(self) -> Landmarks:
