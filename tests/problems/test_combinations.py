@@ -262,15 +262,19 @@ def test_the_mean_of_a_lognormal(kernel, same):
     same(0.5, variance.expect(lambda v: stats.norm.cdf(np.log(median) - v / 2, 2, np.sqrt(v / 5))))
 
 
-def test_rates_under_a_heavy_tailed_hyperprior():
-    tumours, rats = np.array([1, 4, 2, 9]), np.array([20, 20, 19, 24])
+@pytest.mark.parametrize("groups", [4, 71])
+def test_rates_under_a_heavy_tailed_hyperprior(groups):
+    generator = np.random.default_rng(0)
+    rats = generator.integers(14, 52, groups)
+    tumours = generator.binomial(rats, generator.beta(2.4, 14, groups))
     priors = "p[j] ~ Beta(alpha=a, beta=b)", "(a, b) ~ Density((a + b)^(-5/2), (a, 0, oo), (b, 0, oo))"
     model = sb.Model("y[j] ~ Binomial(trials=n[j], p=p[j])", *priors).observe(y=tumours, n=rats)
     # The trapezium rule, in the log odds of the mean and the log of a + b.
-    mean, size = special.expit(np.arange(-40, 40, 0.1))[:, None], np.exp(np.arange(-20, 60, 0.1))
-    weight = mean * (1 - mean) / np.sqrt(size)
-    for hits, trials in zip(tumours, rats, strict=True):
-        for k in range(trials):
-            weight = weight * (mean * size + k if k < hits else (1 - mean) * size + k - hits) / (size + k)
+    mean, size = special.expit(np.arange(-30, 30, 0.05))[:, None], np.exp(np.arange(-20, 60, 0.1))
+    log = np.log(mean * (1 - mean) / np.sqrt(size))
+    for k in range(rats.max()):
+        log += np.sum(tumours > k) * np.log(mean * size + k) - np.sum(rats > k) * np.log(size + k)
+        log += np.sum(rats - tumours > k) * np.log((1 - mean) * size + k)
+    weight = np.exp(log - log.max())
     expected = (weight * mean).sum() / weight.sum()
     assert float(model.posterior().expect(a / (a + b))) == pytest.approx(expected, rel=1e-9)

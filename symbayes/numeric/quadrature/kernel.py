@@ -14,8 +14,9 @@ from symbayes.numeric.opaque import Opaque
 from symbayes.numeric.quadrature import draws
 from symbayes.numeric.quadrature.adaptive import add_up, integrate
 from symbayes.numeric.quadrature.frame import Frame
+from symbayes.numeric.quadrature.gamma_ratios import without_gamma_ratios
 from symbayes.numeric.quadrature.landmarks import Landmarks
-from symbayes.numeric.quadrature.logs import split, without_gamma_ratios
+from symbayes.numeric.quadrature.logs import split
 from symbayes.numeric.quadrature.problem import LOWER, UPPER, Array, Estimate, Points, Problem
 from symbayes.numeric.quadrature.reuse import Atlas
 from symbayes.numeric.rows import RowSum

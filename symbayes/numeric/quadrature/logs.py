@@ -1,13 +1,12 @@
 """An integrand taken apart into a logarithm, a sign, and the integrals that it holds."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 import sympy as sp
 
 from symbayes.algebra.facts import NO_FACTS
-from symbayes.algebra.logs import log_of, plain_log
-from symbayes.algebra.special import Exp, LogGamma, LogSumExp
+from symbayes.algebra.logs import log_of
+from symbayes.algebra.special import Exp, LogSumExp
 from symbayes.numeric.opaque import Opaque
 
 _POSITIVE_FUNCTIONS = (
@@ -20,8 +19,6 @@ _POSITIVE_FUNCTIONS = (
     sp.erfc,
     sp.Heaviside,
 )
-
-_MOST_FACTORS = 100
 
 
 def is_integral(expr: sp.Basic) -> bool:
@@ -92,23 +89,3 @@ def log_and_sign(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     if expr.is_extended_nonnegative:
         return sp.log(expr, evaluate=False), one
     return sp.log(sp.Abs(expr, evaluate=False), evaluate=False), expr
-
-
-def without_gamma_ratios(log: sp.Expr) -> sp.Expr:
-    """Gamma(a + k)/Gamma(a) as a product, since at a huge `a` the two logs cancel all their digits."""
-    groups: dict[sp.Expr, dict[sp.Expr, sp.Expr]] = defaultdict(dict)
-    for term in sp.Add.make_args(log):
-        count, node = term.as_coeff_Mul()
-        if isinstance(node, LogGamma):
-            shift, base = node.args[0].as_coeff_Add()
-            if shift.is_Integer and 0 <= shift <= _MOST_FACTORS and base != 0:
-                groups[base][shift] = count
-    changes = []
-    for base, counts in groups.items():
-        if sum(counts.values()) == 0:
-            changes += [-count * LogGamma(base + shift) for shift, count in counts.items()]
-            changes += [
-                sum(count for shift, count in counts.items() if shift > step) * plain_log(base + step)
-                for step in range(min(counts), max(counts))
-            ]
-    return sp.Add(log, *changes) if changes else log
