@@ -14,7 +14,7 @@ import sympy as sp
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import Depends
 from symbayes.algebra.support import Axis, Support
-from symbayes.algebra.symbols import free, involves
+from symbayes.algebra.symbols import free, involves, listing
 from symbayes.derivation.recorder import record, recording, remembered, silently
 from symbayes.derivation.steps import Equation, Heading, Label, Remark
 from symbayes.derivation.written import WrittenSum
@@ -313,6 +313,12 @@ def update_entry(
     plate: Plate, entry: sp.Indexed, factors: list[Factor], unknown: Depends, facts: Facts, given: Variables
 ) -> tuple[Solved, list[Factor]]:
     """One entry of a plate against its share of the factors, and the factors' other terms."""
+    named = {node for node in sp.Tuple(*plate.base.expressions).atoms(sp.Indexed) if node.base == entry.base}
+    if others := named - {plate.axis.symbol}:
+        raise NoClosedFormError(
+            f"The prior of {plate.axis.symbol} depends on {listing(others)}, so the entries of {entry.base} "
+            "cannot be taken one at a time. Give each a symbol of its own, or use a multivariate prior."
+        )
     splits = [split_entry(factor, plate, entry, unknown, facts) for factor in factors]
     log_kernel = sp.Add(*(kernel for kernel, _ in splits))
     solved = update((plate.copy(entry),), (Factor(log_kernel),), facts, None, given)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import sympy as sp
 
@@ -13,7 +14,7 @@ from symbayes.algebra.substitution import substitute
 from symbayes.algebra.sums import Limit, sum_over
 from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import free, fresh_index, involves
-from symbayes.errors import NoClosedFormError
+from symbayes.errors import ModelError, NoClosedFormError
 from symbayes.integration.laws import Law, Plate
 
 
@@ -76,6 +77,19 @@ def split_entry(
     return kernel, Factor(sp.Add(*(c for c, part in terms if part == 1)), factor.limits)
 
 
+def _require_in_range(pattern: sp.Indexed, ranges: dict[sp.Expr, Any], allowed: list[Any]) -> None:
+    """A shifted index, as in t[j + 1], must not run past the entries that have a prior."""
+    for index, ends in zip(pattern.indices, allowed, strict=True):
+        shift, runner = index.as_coeff_Add()
+        if ends is not None and runner in ranges:
+            first, last = (end + shift for end in ranges[runner])
+            if any(gap.is_Number and gap < 0 for gap in (first - ends[0], ends[1] - last)):
+                raise ModelError(
+                    f"{pattern} runs from entry {first} to {last}, but the prior of {pattern.base} is for "
+                    f"{ends[0]} to {ends[1]}. Give the prior its range with .over()."
+                )
+
+
 def _rows_with(factor: Factor, pattern: sp.Indexed, plate: Plate, entry: sp.Indexed) -> Factor:
     """The rows of a factor in which `pattern` is `entry`.
 
@@ -85,6 +99,7 @@ def _rows_with(factor: Factor, pattern: sp.Indexed, plate: Plate, entry: sp.Inde
     own = {limit[0]: limit[1:] for limit in plate.limits}
     plate_indices = plate.axis.symbol.indices
     as_plate = dict(zip(pattern.indices, plate_indices, strict=True))
+    _require_in_range(pattern, ranges, [own.get(index) for index in plate_indices])
     fixed: dict[sp.Expr, sp.Expr] = {}
     for index, own_index, wanted in zip(pattern.indices, plate_indices, entry.indices, strict=True):
         same_range = index in ranges and tuple(substitute(end, as_plate) for end in ranges[index]) == own.get(

@@ -187,3 +187,15 @@ def test_unusual_indexing_is_right_or_refused(name, index):
         return stats.norm.logpdf(DATA, oracle(means)).sum() + stats.norm.logpdf(means, 0, 2).sum()
 
     assert_is_conditional(model.conditional(t[index]).subs({index: 2}), log_joint, [0.0, 1.0, 2.5])
+
+
+@pytest.mark.parametrize("ask", ["posterior", "evidence", "conditionals"])
+def test_entries_that_depend_on_each_other_are_not_taken_as_independent(ask):
+    walk = sb.Model("y[j] ~ Normal(mean=t[j], sd=1)", "t[j] ~ Normal(mean=t[j - 1], sd=1)")
+    with pytest.raises(sb.NoClosedFormError, match=r"t\[j - 1\]"):
+        getattr(walk, ask)()
+
+
+def test_a_shifted_index_cannot_run_past_the_prior():
+    with pytest.raises(sb.ModelError, match="runs from entry 2 to n"):
+        sb.Model("y[j] ~ Normal(mean=t[j + 1], sd=1)", "t[j] ~ Normal(mean=0, sd=1)").evidence()
