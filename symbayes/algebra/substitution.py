@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
 from operator import add, mul
 from typing import Any
@@ -13,6 +13,7 @@ from symbayes.algebra.forms import linear_terms
 from symbayes.algebra.matrix.nodes import holds_matrices, rebuilt
 from symbayes.algebra.special import Exp
 from symbayes.algebra.statistics import Extreme, Mean, Reduction, Spread
+from symbayes.algebra.symbols import free
 from symbayes.errors import LimitError, ModelError
 
 MAX_UNROLLED = 10_000
@@ -92,7 +93,7 @@ def _unrolled(node: sp.Expr, args: list[sp.Basic]) -> sp.Expr | None:
             if len(longer) + last - first >= MAX_UNROLLED:
                 raise LimitError(f"A sum over known values would have more than {MAX_UNROLLED:,} terms.")
             inner = sp.Tuple(*row[:-1])
-            longer += [substitute(inner, {index: sp.Integer(k)}) for k in range(first, last + 1)]
+            longer += _each_term(inner, index, range(first, last + 1))
         rows = longer
     if isinstance(node, Extreme):
         return node.pick(*(value for value, _ in rows))
@@ -102,7 +103,28 @@ def _unrolled(node: sp.Expr, args: list[sp.Basic]) -> sp.Expr | None:
     mean = sp.S.Zero if total == 0 else sp.Add(*(weight * value for value, weight in rows if weight)) / total
     if isinstance(node, Mean):
         return mean
-    return sp.Add(*(weight * (value - mean) ** 2 for value, weight in rows))
+    return sp.Add(*(weight * (value - mean) ** 2 for value, weight in rows if weight))
+
+
+def _each_term(term: sp.Basic, index: sp.Symbol, places: range) -> Iterator[sp.Basic]:
+    """The mean of a group with no rows is 0/0, at the weight 0, so there its count divides as 1."""
+    divisors = [power for power in term.atoms(sp.Pow) if power.base.has(sp.KroneckerDelta)]
+    counts = [power for power in divisors if power.exp.is_negative and index in free(power)]
+    for place in places:
+        here = {index: sp.Integer(place)}
+        put = substituter(here)
+        empty = {power: sp.S.One for power in counts if put(power.base) == 0}
+        yield substitute(term.xreplace(empty), here) if empty else put(term)
+
+
+def _is_over_groups(args: list[sp.Basic]) -> bool:
+    """Whether a sum's terms pick observed rows by its index, so that written out they are numbers."""
+    index, first, last = args[-1]
+    deltas = args[0].atoms(sp.KroneckerDelta) if first.is_Integer and last.is_Integer else ()
+    labels = [label for delta in deltas if index in delta.args for label in delta.args if label != index]
+    return any(
+        label.is_Integer or (label.is_Symbol and label not in args[0].free_symbols) for label in labels
+    )
 
 
 def log_power_of_zero(power: sp.Expr) -> sp.Expr:
@@ -150,7 +172,8 @@ def rebuild(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
             if bits > (_MAX_POWER_BITS if power.is_Integer else _MAX_ROOT_BITS):
                 return Exp(power * sp.log(base))
     elif kind is sp.Sum or isinstance(node, Reduction):
-        if any(arg.has(Entry) for arg in args) and (written := _unrolled(node, args)) is not None:
+        known = any(arg.has(Entry) for arg in args) or _is_over_groups(args)
+        if known and (written := _unrolled(node, args)) is not None:
             return written
         if kind is sp.Sum:
             return make_sum(*args)

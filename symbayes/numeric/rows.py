@@ -57,6 +57,10 @@ class Rows(sp.Atom):
     def floats(self) -> list[np.ndarray]:
         return [column.astype(float, copy=False) for column in self.columns.values()]
 
+    def only(self, picked: np.ndarray) -> Rows:
+        columns = {name: column[picked] for name, column in self.columns.items()}
+        return Rows(columns, None if self.weights is None else self.weights[picked])
+
     def _sympystr(self, printer: Any) -> str:
         return f"<{self.size} rows {self.digest[:8]}>"
 
@@ -89,6 +93,12 @@ class RowSum(Opaque, sp.Expr):
         if entries is None:
             entries = sp.Tuple(*(RowEntry(f"{name}[i]", real=True) for name in rows.columns))
             summand = summand.xreplace(dict(zip(map(sp.Symbol, rows.columns), entries, strict=True)))
+        for delta in sp.Mul.make_args(summand):
+            if isinstance(delta, sp.KroneckerDelta):
+                label, entry = sorted(delta.args, key=lambda arg: arg in entries)
+                if label.is_Integer and entry in entries:  # one group's rows, of which there may be none
+                    picked = rows.floats[entries.index(entry)] == int(label)
+                    return cls(summand / delta, rows.only(picked), entries) if picked.any() else sp.S.Zero
         if summand.free_symbols.isdisjoint(entries) or not rows.size:
             return summand * sp.sympify(rows.size if rows.weights is None else sum(rows.weights.tolist()))
         return sp.Expr.__new__(cls, summand, rows, entries)

@@ -199,3 +199,31 @@ def test_entries_that_depend_on_each_other_are_not_taken_as_independent(ask):
 def test_a_shifted_index_cannot_run_past_the_prior():
     with pytest.raises(sb.ModelError, match="runs from entry 2 to n"):
         sb.Model("y[j] ~ Normal(mean=t[j + 1], sd=1)", "t[j] ~ Normal(mean=0, sd=1)").evidence()
+
+
+@pytest.fixture
+def labelled():
+    group = sp.Symbol("j", integer=True)
+    prior = sb.Normal(sp.IndexedBase("t")[group], mean="m", sd=1).over((group, 1, 3))
+    return sb.Model("y[i] ~ Normal(mean=t[g[i]], sd=1)", prior, "m ~ Normal(mean=0, sd=1)")
+
+
+def test_a_group_may_have_no_rows(labelled):
+    expected = stats.multivariate_normal(cov=[[3, 1, 1], [1, 3, 2], [1, 2, 3]]).logpdf([1, 2, 3])
+    assert float(labelled.observe(y=[1, 2, 3], g=[1, 3, 3]).log_evidence()) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("labels", [[0, 2, 2], [1, 4, 4], [1, 1.5, 2]])
+def test_a_label_must_name_a_group(labelled, labels):
+    with pytest.raises(sb.DataError, match="has g = "):
+        labelled.observe(y=[1, 2, 3], g=labels)
+
+
+@pytest.mark.parametrize("shared", [0, 1])
+def test_many_groups_of_which_some_are_empty(shared):
+    generator, group = np.random.default_rng(0), sp.Symbol("j", integer=True)
+    labels, values = generator.integers(1, 46, 90), generator.normal(size=90)
+    prior = sb.Normal(sp.IndexedBase("t")[group], mean="m" if shared else 0, sd=1).over((group, 1, 45))
+    model = sb.Model("y[i] ~ Normal(mean=t[g[i]], sd=1)", prior, "m ~ Normal(mean=0, sd=1)")
+    expected = stats.multivariate_normal(cov=shared + np.eye(90) + (labels[:, None] == labels)).logpdf(values)
+    assert float(model.observe(y=values, g=labels).log_evidence()) == pytest.approx(expected)
