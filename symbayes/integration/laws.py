@@ -19,7 +19,7 @@ from symbayes.algebra.substitution import log_power_of_zero, make_sum, substitut
 from symbayes.algebra.sums import Limit
 from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import free_in
-from symbayes.errors import NoClosedFormError
+from symbayes.errors import ModelError, NoClosedFormError
 from symbayes.integration.family import Rule, requirements_of, support_of, template
 
 Change = Callable[[sp.Expr], sp.Expr]
@@ -411,6 +411,10 @@ class Plate(Law):
     def copy(self, entry: sp.Indexed) -> Law:
         """The law of one entry."""
         indices = dict(zip(self.axis.symbol.indices, entry.indices, strict=True))
+        for index, first, last in self.limits:
+            place = indices.get(index, index)
+            if any(gap.is_Number and gap < 0 for gap in (place - first, last - place)):
+                raise ModelError(f"There is no {entry}: its index runs from {first} to {last}.")
         return self.base.map(lambda expr: substitute(expr, indices))
 
     def copies_in(self, expr: sp.Basic) -> list[Law]:

@@ -53,6 +53,7 @@ def _search(
     condition: Condition, related: list[Condition], fixed: Point, moving: list[sp.Expr], facts: Facts
 ) -> str | None:
     generator = np.random.default_rng(0)
+    fixed = fixed | {variable: variable for variable in moving}  # so that t[g[i]] keeps its label
     local = facts.assume(*(Condition(substitute(fact.gap, fixed), fact.strict) for fact in related))
     values = [_spread(variable, local, generator) for variable in moving]
 

@@ -98,7 +98,7 @@ class RowSum(Opaque, sp.Expr):
                 label, entry = sorted(delta.args, key=lambda arg: arg in entries)
                 if label.is_Integer and entry in entries:  # one group's rows, of which there may be none
                     picked = rows.floats[entries.index(entry)] == int(label)
-                    return cls(summand / delta, rows.only(picked), entries) if picked.any() else sp.S.Zero
+                    return _group_sum(summand / delta, rows.only(picked), entries)
         if summand.free_symbols.isdisjoint(entries) or not rows.size:
             return summand * sp.sympify(rows.size if rows.weights is None else sum(rows.weights.tolist()))
         return sp.Expr.__new__(cls, summand, rows, entries)
@@ -219,3 +219,11 @@ def _precise_sum(node: RowSum, digits: int, values: tuple[Any, ...]) -> Any:
     table = zip(weights, *(column.tolist() for column in rows.columns.values()), strict=True)
     with ctx.workdps(digits):
         return ctx.fdot((ctx.convert(weight), ctx.convert(function(*row, *values))) for weight, *row in table)
+
+
+def _group_sum(summand: sp.Expr, rows: Rows, entries: sp.Tuple) -> sp.Expr:
+    """A total of counts is a whole number, and is shown as one."""
+    column = dict(zip(entries, rows.columns.values(), strict=True)).get(summand)
+    if column is not None and column.dtype.kind in "iu" and rows.weights is None:
+        return sp.Integer(sum(column.tolist()))
+    return RowSum(summand, rows, entries) if rows.size else sp.S.Zero

@@ -227,3 +227,17 @@ def test_many_groups_of_which_some_are_empty(shared):
     model = sb.Model("y[i] ~ Normal(mean=t[g[i]], sd=1)", prior, "m ~ Normal(mean=0, sd=1)")
     expected = stats.multivariate_normal(cov=shared + np.eye(90) + (labels[:, None] == labels)).logpdf(values)
     assert float(model.observe(y=values, g=labels).log_evidence()) == pytest.approx(expected)
+
+
+def test_labelled_rates_with_exposures():
+    group = sp.Symbol("j", integer=True)
+    prior = sb.Gamma(sp.IndexedBase("t")[group], shape=2, rate=3).over((group, 1, 3))
+    model = sb.Model("y[i] ~ Poisson(rate=t[g[i]]*z[i])", prior).observe(y=[4, 1], g=[3, 1], z=[2, 5])
+    expected = stats.nbinom.logpmf([4, 1], 2, [3 / 5, 3 / 8]).sum()
+    assert float(model.log_evidence()) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("entry", ["t[0]", "t[4]"])
+def test_an_entry_outside_the_range_is_refused(labelled, entry):
+    with pytest.raises(sb.ModelError, match="runs from 1 to 3"):
+        labelled.observe(y=[1, 2, 3], g=[1, 3, 3]).posterior(entry)
