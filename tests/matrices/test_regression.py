@@ -3,6 +3,7 @@
 import json
 import pickle
 import tracemalloc
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -106,6 +107,18 @@ def test_certified_digits(shared, name):
     design, y, certified = nist(shared, name)
     tolerance = 10**-7.5 if name == "Filip" else 1e-13
     np.testing.assert_allclose(coefficients(sb.linear_regression(design, y)), certified, rtol=tolerance)
+
+
+@pytest.mark.parametrize("name", ["Pontius", "Longley", "Wampler1", "Filip"])
+def test_evidences_of_ill_conditioned_designs(shared, name):
+    cases = json.loads((shared / "reference" / "hard_values.json").read_text())["cases"]
+    (case,) = (case for case in cases if case["inputs"].get("dataset") == name)
+    (design, y, _), given = nist(shared, name), case["inputs"]
+    if name != "Longley":  # the reference has each power correctly rounded
+        design = np.array([[float(Fraction(row[1]) ** k) for k in range(len(row))] for row in design])
+    prior = {"unscaled_covariance": 1 / given["lam"], "shape": given["a0"], "scale": given["b0"]}
+    found = float(sb.linear_regression(design, y, **prior).log_evidence())
+    assert found == pytest.approx(float(case["value"]), rel=1e-12)
 
 
 def test_a_long_ill_conditioned_table_keeps_its_digits(shared):
