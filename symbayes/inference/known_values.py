@@ -21,9 +21,11 @@ from symbayes.inference.state import State
 from symbayes.inference.statistics import (
     column_name,
     columns_of,
+    labels_in,
     row_checks,
 )
 from symbayes.inference.structure import Sample, Structure
+from symbayes.integration.laws import Plate
 
 
 def substituted(state: State, given: dict[Any, Any]) -> State:
@@ -67,8 +69,34 @@ def _domains(structure: Structure) -> Facts:
     return model_facts(structure).without(lambda gap: gap in typed or structure.unknown(gap))
 
 
+def _check_entries(state: State) -> None:
+    """An entry that a density names, such as t[i] or t[g[j]], must be one that has a prior."""
+    structure = state.structure
+    plates = [(prior.base, prior.limits) for prior in structure.priors if isinstance(prior, Plate)]
+    rows = [(sample.row, sample.limits) for sample in structure.samples] if plates else []
+    for law, limits in (*plates, *rows):
+        for entry, label, ends in labels_in(structure, law):
+            known = state.values.get(label.base) if label.is_Indexed else None
+            at_ends = ({limit[0]: limit[side] for limit in limits} for side in (1, 2))
+            places = (
+                _flattened(known.values)
+                if isinstance(known, Sequence)
+                else [substitute(label, at) for at in at_ends]
+            )
+            first, last, *places = (
+                substitute(state.sized(sp.S(each)), state.scalars) for each in (*ends, *dict.fromkeys(places))
+            )
+            ran = all(substitute(state.sized(limit[2] - limit[1]), state.scalars) != -1 for limit in limits)
+            for place in places if ran else ():
+                if any(gap.is_Number and gap < 0 for gap in (place - first, last - place)):
+                    raise DataError(
+                        f"{entry} needs entry {place}, but {entry.base} runs from {first} to {last}."
+                    )
+
+
 def check_sizes(state: State) -> None:
     """A sample size that the user fixed must be the number of observations."""
+    _check_entries(state)
     counts: dict[sp.Expr, sp.Expr] = {}
     for sample, data in zip(state.structure.samples, state.observed or (), strict=False):
         if (

@@ -19,7 +19,7 @@ from symbayes.inference.joint import model_facts, row_factor
 from symbayes.inference.structure import Sample, Structure
 from symbayes.integration.elimination import facts_of
 from symbayes.integration.factors import loosened
-from symbayes.integration.laws import Plate
+from symbayes.integration.laws import Law, Plate
 
 _KINDS = {Mean: "mean", Spread: "spread", SampleMin: "min", SampleMax: "max"}
 
@@ -129,16 +129,14 @@ def _plain_sums(node: sp.Expr, columns: Mapping[sp.Expr, sp.Symbol]) -> list[Sta
     return found
 
 
-def _labels(
-    structure: Structure, sample: Sample
-) -> Iterator[tuple[sp.Indexed, sp.Expr, tuple[sp.Expr, ...]]]:
-    """Each index by which a row picks an entry of a parameter, as in t[g[i]], with its prior's range."""
+def labels_in(structure: Structure, law: Law) -> Iterator[tuple[sp.Indexed, sp.Expr, tuple[sp.Expr, ...]]]:
+    """Each index by which a law picks an entry of a parameter, as in t[g[i]], with its prior's range."""
     plates = {
         prior.axis.key: prior
         for prior in structure.priors
         if isinstance(prior, Plate) and len(prior.axes) == 1
     }
-    for entry in sp.ordered(sp.Tuple(*sample.row.expressions).atoms(sp.Indexed)):
+    for entry in sp.ordered(sp.Tuple(*law.expressions).atoms(sp.Indexed)):
         if (plate := plates.get(entry.base)) is not None:
             ranges = {limit[0]: tuple(limit[1:]) for limit in plate.limits}
             for label, index in zip(entry.indices, plate.axis.symbol.indices, strict=True):
@@ -166,7 +164,7 @@ def row_checks(structure: Structure, sample: Sample) -> tuple[Check, ...]:
         whole = [axis.variable] * support.discrete + whole
         for condition in support.conditions(axis.variable):
             require(condition)
-    for entry, label, (first, last) in _labels(structure, sample):
+    for entry, label, (first, last) in labels_in(structure, sample.row):
         if in_row(label) and not unknown(label):
             words = f"{substitute(label, columns)} picks an entry of {entry.base}, from {first} to {last}"
             whole.append(label)

@@ -241,3 +241,11 @@ def test_labelled_rates_with_exposures():
 def test_an_entry_outside_the_range_is_refused(labelled, entry):
     with pytest.raises(sb.ModelError, match="runs from 1 to 3"):
         labelled.observe(y=[1, 2, 3], g=[1, 3, 3]).posterior(entry)
+
+
+@pytest.mark.parametrize("mean", ["t[0]", "t[i]", "t[2*i]"])
+def test_every_entry_in_use_has_a_prior(mean):
+    group = sp.Symbol("j", integer=True)
+    prior = sb.Normal(sp.IndexedBase("t")[group], mean=0, sd=1).over((group, 1, 2))
+    with pytest.raises(sb.DataError, match="runs from 1 to 2"):
+        sb.Model(f"y[i] ~ Normal(mean={mean}, sd=1)", prior).observe(y=[1, 2, 4])
