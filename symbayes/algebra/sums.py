@@ -214,3 +214,8 @@ class _Summer:
             if isinstance(-term, Mean) and -term == Mean(column - term, weight, self.limit):
                 return Spread(column - term, weight, self.limit)
         return self._plain(weight * column**2)
+
+
+def runs_outside(low: sp.Expr, high: sp.Expr, first: sp.Expr, last: sp.Expr) -> bool:
+    """Whether indices from `low` to `high` leave the range from `first` to `last`, whatever the symbols."""
+    return any(gap.is_Number and gap < 0 for gap in (low - first, last - high))

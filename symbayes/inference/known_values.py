@@ -9,6 +9,7 @@ import sympy as sp
 
 from symbayes.algebra.facts import NO_FACTS, Facts
 from symbayes.algebra.substitution import Sequence, substitute
+from symbayes.algebra.sums import runs_outside
 from symbayes.algebra.symbols import free, free_in, listing
 from symbayes.data.reduce import reduce_table
 from symbayes.data.table import read_table
@@ -88,14 +89,14 @@ def _check_entries(state: State) -> None:
             )
             ran = all(substitute(state.sized(limit[2] - limit[1]), state.scalars) != -1 for limit in limits)
             for place in places if ran else ():
-                if any(gap.is_Number and gap < 0 for gap in (place - first, last - place)):
+                if runs_outside(place, place, first, last):
                     raise DataError(
                         f"{entry} needs entry {place}, but {entry.base} runs from {first} to {last}."
                     )
 
 
 def check_sizes(state: State) -> None:
-    """A sample size that the user fixed must be the number of observations."""
+    """A sample size that the user fixed must be the number of observations, and every entry must exist."""
     _check_entries(state)
     counts: dict[sp.Expr, sp.Expr] = {}
     for sample, data in zip(state.structure.samples, state.observed or (), strict=False):

@@ -11,7 +11,7 @@ from symbayes.algebra.facts import Facts
 from symbayes.algebra.forms import Depends, linear_terms, partition
 from symbayes.algebra.logs import indicator
 from symbayes.algebra.substitution import substitute
-from symbayes.algebra.sums import Limit, sum_over
+from symbayes.algebra.sums import Limit, runs_outside, sum_over
 from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import free, fresh_index, involves
 from symbayes.errors import ModelError, NoClosedFormError
@@ -83,7 +83,7 @@ def _require_in_range(pattern: sp.Indexed, ranges: dict[sp.Expr, Any], allowed: 
         shift, runner = index.as_coeff_Add()
         if ends is not None and runner in ranges:
             first, last = (end + shift for end in ranges[runner])
-            if any(gap.is_Number and gap < 0 for gap in (first - ends[0], ends[1] - last)):
+            if runs_outside(first, last, *ends):
                 raise ModelError(
                     f"{pattern} runs from entry {first} to {last}, but the prior of {pattern.base} is for "
                     f"{ends[0]} to {ends[1]}. Give the prior its range with .over()."

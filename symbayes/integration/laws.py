@@ -16,7 +16,7 @@ from symbayes.algebra.logs import extreme, refine
 from symbayes.algebra.monotone import Monotone
 from symbayes.algebra.special import LogSumExp
 from symbayes.algebra.substitution import log_power_of_zero, make_sum, substitute
-from symbayes.algebra.sums import Limit
+from symbayes.algebra.sums import Limit, runs_outside
 from symbayes.algebra.support import Axis, Support
 from symbayes.algebra.symbols import free_in
 from symbayes.errors import ModelError, NoClosedFormError
@@ -413,7 +413,7 @@ class Plate(Law):
         indices = dict(zip(self.axis.symbol.indices, entry.indices, strict=True))
         for index, first, last in self.limits:
             place = indices.get(index, index)
-            if any(gap.is_Number and gap < 0 for gap in (place - first, last - place)):
+            if runs_outside(place, place, first, last):
                 raise ModelError(f"There is no {entry}: its index runs from {first} to {last}.")
         return self.base.map(lambda expr: substitute(expr, indices))
 
